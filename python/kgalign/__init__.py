@@ -1,0 +1,1 @@
+"""kgalign finds the entities that two knowledge graphs share."""

@@ -1,0 +1,1 @@
+"""Matchers turn embeddings and evidence into one-to-one links."""

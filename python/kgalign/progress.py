@@ -1,0 +1,111 @@
+"""Progress bars and messages, all on stderr.
+
+Text given to this module is shown as it is: never read as markup, and with control characters
+spelt out, so that an identifier cannot restyle or rewrite the terminal.
+"""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    Progress,
+    TaskID,
+    TaskProgressColumn,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
+
+T = TypeVar("T")
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+# C0 and C1 controls, line and paragraph separators, and the marks that reorder a line.
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_SECONDS_BETWEEN_LOG_LINES = 10.0
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would act on, as Python's escapes."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(message: str, style: str = "") -> None:
+    """Print a message, which may have several lines."""
+    lines = "\n".join(printable(line) for line in message.split("\n"))
+    console.print(Text(lines, style=style), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    """Print something that the user should know before trusting the result."""
+    say(f"warning: {message}", "yellow")
+
+
+@contextmanager
+def quiet(enabled: bool = True) -> Iterator[None]:
+    """Show no bars and no messages inside the block."""
+    before = console.quiet
+    console.quiet = before or enabled
+    try:
+        yield
+    finally:
+        console.quiet = before
+
+
+class Bar:
+    """A running bar. Where stderr is no terminal, it prints a line every few seconds instead."""
+
+    def __init__(self, display: Progress, task: TaskID) -> None:
+        self._display = display
+        self._task = task
+        self._logged_at = time.monotonic()
+
+    def advance(self, steps: float = 1) -> None:
+        """Count steps as done."""
+        self._display.advance(self._task, steps)
+        now = time.monotonic()
+        if self._display.disable and now - self._logged_at > _SECONDS_BETWEEN_LOG_LINES:
+            self._logged_at = now
+            task = self._display.tasks[0]
+            done = f"{task.percentage:.0f}%" if task.total else f"{task.completed:,.0f}"
+            say(f"{task.description}: {done} {task.fields['note']}".rstrip())
+
+    def note(self, text: str) -> None:
+        """Show a short status beside the bar, such as the current loss."""
+        self._display.update(self._task, note=printable(text))
+
+
+@contextmanager
+def bar(description: str, total: float | None = None) -> Iterator[Bar]:
+    """Show a bar for the length of the block. Bars may nest."""
+    display = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(compact=True),
+        TextColumn("{task.fields[note]}", style="dim", markup=False),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=console.quiet or not console.is_terminal,
+    )
+    with display:
+        yield Bar(display, display.add_task(printable(description), total=total, note=""))
+
+
+def track(iterable: Iterable[T], description: str, total: float | None = None) -> Iterator[T]:
+    """Iterate under a bar."""
+    if total is None and isinstance(iterable, Sized):
+        total = len(iterable)
+    with bar(description, total) as running:
+        for item in iterable:
+            yield item
+            running.advance()
