@@ -1,0 +1,111 @@
+"""One knowledge graph, as arrays of indices beside the identifiers that they stand for."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kgalign.errors import InputError
+
+Indices: TypeAlias = NDArray[np.int64]
+Side: TypeAlias = Literal["left", "right"]
+SIDES: tuple[Side, Side] = ("left", "right")
+
+
+def check_indices(name: str, rows: Indices, sizes: tuple[int, ...]) -> None:
+    """Raise unless `rows` is int64 [n, len(sizes)] and each column lies in [0, its size)."""
+    if not isinstance(rows, np.ndarray) or rows.dtype != np.int64:
+        found = getattr(rows, "dtype", type(rows).__name__)
+        raise InputError(f"{name} must be a numpy array of int64, not {found}.")
+    if rows.shape[1:] != (len(sizes),):
+        raise InputError(
+            f"{name} must have shape [n, {len(sizes)}], not {list(rows.shape)}."
+        )
+    for column, size in enumerate(sizes):
+        # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
+        outside = np.flatnonzero(rows[:, column].view(np.uint64) >= size)
+        if len(outside):
+            row = outside[0]
+            raise InputError(
+                f"{name}[{row}, {column}] is {rows[row, column]}, out of range for {size} items."
+            )
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """Image vectors of the entities that have one."""
+
+    rows: Indices
+    """[k] distinct entities, ascending."""
+    vectors: NDArray[np.float32]
+    """[k, d]"""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KnowledgeGraph:
+    """Entities, the relations between them, and their attributes.
+
+    Indices are local to the graph. `GraphBuilder` numbers things in an order that depends only on
+    the set of identifiers, and not on the format or the order of the rows.
+    """
+
+    entities: pa.StringArray
+    relations: pa.StringArray
+    attributes: pa.StringArray
+    triples: Indices
+    """[T, 3] as (head, relation, tail), distinct and sorted."""
+    literals: pa.Table
+    """Distinct rows, sorted: `entity` and `attribute` (int64), `value` (bare text, or null where
+    only the attribute's presence is known), `datatype` (an IRI or null), `language` (or null)."""
+    names: pa.StringArray | None = None
+    """From a names file: a row an entity, null for those that it leaves out."""
+    images: Images | None = None
+
+    def __post_init__(self) -> None:
+        count = self.num_entities
+        check_indices("triples", self.triples, (count, self.num_relations, count))
+        owners = [
+            self.literals[column].to_numpy() for column in ("entity", "attribute")
+        ]
+        check_indices("literals", np.column_stack(owners), (count, self.num_attributes))
+        if self.names is not None and len(self.names) != count:
+            raise InputError(f"There are {len(self.names)} names for {count} entities.")
+        if self.images is not None:
+            rows, vectors = self.images.rows, self.images.vectors
+            check_indices("images.rows", rows.reshape(-1, 1), (count,))
+            if (
+                vectors.dtype != np.float32
+                or vectors.ndim != 2
+                or len(vectors) != len(rows)
+            ):
+                raise InputError(
+                    f"images.vectors must be float32 [{len(rows)}, d], "
+                    f"not {vectors.dtype} {list(vectors.shape)}."
+                )
+
+    @property
+    def num_entities(self) -> int:
+        return len(self.entities)
+
+    @property
+    def num_relations(self) -> int:
+        return len(self.relations)
+
+    @property
+    def num_attributes(self) -> int:
+        return len(self.attributes)
+
+    def __repr__(self) -> str:
+        return (
+            f"KnowledgeGraph({self.num_entities:,} entities, {len(self.triples):,} triples, "
+            f"{len(self.literals):,} attribute triples)"
+        )
+
+
+def positions(identifiers: pa.Array | pa.ChunkedArray, known: pa.Array) -> Indices:
+    """The index of each identifier in `known`, or -1."""
+    found = pc.index_in(identifiers, value_set=known, skip_nulls=True)
+    return found.fill_null(-1).to_numpy().astype(np.int64)

@@ -1,0 +1,100 @@
+"""An alignment task: two graphs, and the links that are known between them."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kgalign.errors import InputError
+from kgalign.graph.knowledge_graph import Indices, KnowledgeGraph, check_indices
+from kgalign.graph.rows import distinct_rows
+from kgalign.graph.summary import Summary
+
+SIGNALS = ("structure", "relations", "attributes", "values", "names", "images")
+"""What an alignment can draw on; any of them can be left out."""
+
+_LINK_SETS = (
+    "seed_links",
+    "validation_links",
+    "test_links",
+    "accepted_links",
+    "rejected_links",
+)
+
+
+def _no_links() -> Indices:
+    return np.empty((0, 2), np.int64)
+
+
+def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
+    """The union of these sets of links, sorted, less those in `without`."""
+    rows, _ = distinct_rows(list(np.concatenate([_no_links(), *links]).T))
+    if without is None:
+        return rows
+    return rows[
+        ~np.isin(rows[:, 0] << 32 | rows[:, 1], without[:, 0] << 32 | without[:, 1])
+    ]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Task:
+    """Two graphs and their links. Each set of links is int64 [n, 2], as (left, right) entities."""
+
+    left: KnowledgeGraph
+    right: KnowledgeGraph
+    seed_links: Indices = field(default_factory=_no_links)
+    validation_links: Indices = field(default_factory=_no_links)
+    """A benchmark folder's own, else empty."""
+    test_links: Indices = field(default_factory=_no_links)
+    """For the scorer alone."""
+    accepted_links: Indices = field(default_factory=_no_links)
+    """The seed links that came from a review. A split never holds them out."""
+    rejected_links: Indices = field(default_factory=_no_links)
+    """Pairs that a review ruled out."""
+    summary: Summary = field(default_factory=Summary)
+
+    def __post_init__(self) -> None:
+        for side, graph in (("left", self.left), ("right", self.right)):
+            if not graph.num_entities:
+                raise InputError(f"The {side} graph is empty: it has no triples.")
+        sizes = (self.left.num_entities, self.right.num_entities)
+        for name in _LINK_SETS:
+            check_indices(name, getattr(self, name), sizes)
+
+    @property
+    def input_hashes(self) -> dict[str, str]:
+        """The SHA-256 of each file or table that was read."""
+        return {read.source: read.sha256 for read in self.summary.read}
+
+    def split(self, seed_ratio: float, seed: int = 0) -> "Task":
+        """Pool all the links, and draw this share of them as seeds. The rest become test links."""
+        if not 0 <= seed_ratio <= 1:
+            raise InputError(
+                f"The seed ratio must be between 0 and 1, not {seed_ratio}."
+            )
+        if seed < 0:
+            raise InputError(f"The random seed must be 0 or more, not {seed}.")
+        links = distinct_links(
+            self.seed_links,
+            self.validation_links,
+            self.test_links,
+            without=self.accepted_links,
+        )
+        is_seed = np.random.default_rng(seed).permutation(len(links)) < round(
+            seed_ratio * len(links)
+        )
+        return replace(
+            self,
+            seed_links=distinct_links(links[is_seed], self.accepted_links),
+            validation_links=_no_links(),
+            test_links=links[~is_seed],
+        )
+
+    def blind(self) -> "Task":
+        """The same task without its test links: all that training and matching may see."""
+        return replace(self, test_links=_no_links())
+
+    def __repr__(self) -> str:
+        return (
+            f"Task(left={self.left}, right={self.right}, {len(self.seed_links):,} seed links, "
+            f"{len(self.validation_links):,} validation links, {len(self.test_links):,} test links)"
+        )
