@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from kgalign.graph import Indices, Task
+
 if TYPE_CHECKING:
     import pyarrow as pa
     import torch
 
-    from kgalign.graph import Task
     from kgalign.models import Embeddings
 
-Indices: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.floating]
 Learn: TypeAlias = Callable[[Indices], "Embeddings | None"]
 """Trains the chosen model on the given links, [n, 2]. Gives None when there is no model."""
@@ -122,11 +122,13 @@ class Match(Protocol):
 
 @dataclass(frozen=True)
 class Matcher:
-    """An entry of `kgalign.matching.MATCHERS`."""
+    """An entry of `kgalign.matching.MATCHERS`. The matcher's code loads when it is first used."""
 
     config: type
-    match: Match
-    needs_model: bool
+    function: str  # a `Match`, as "module:name"
+    needs_model: bool = True
+    signals: tuple[str, ...] = ()  # those that it can use itself, beside the model's
+    calibrated: bool = False  # whether its links have a confidence
 
 
 def known_links(task: Task) -> Indices:

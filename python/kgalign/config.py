@@ -1,0 +1,195 @@
+"""A run's settings: the defaults, then a TOML file, then single keys."""
+
+from __future__ import annotations
+
+import math
+import os
+import tomllib
+import types
+import typing
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, Literal
+
+from kgalign.errors import InputError
+from kgalign.graph import SIGNALS
+from kgalign.matching import MATCHERS
+from kgalign.models import MODELS
+
+_SHIPPED = Path(__file__).parent / "configs"
+_SECTIONS = {name: entry.config for name, entry in [*MODELS.items(), *MATCHERS.items()]}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_BOOLEANS = {"true": True, "false": False}
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that decides a run's result, apart from its inputs."""
+
+    model: str = "ibmea"
+    matcher: str = "csls"
+    without: tuple[str, ...] = ()
+    """The signals to leave out."""
+    min_confidence: float = 0.5
+    """Links below this confidence are left out of the alignment."""
+    seed: int = 0
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    sections: Mapping[str, Any] = field(default_factory=dict)
+    """The settings of each model and matcher whose defaults were changed, under its name."""
+
+    def __post_init__(self) -> None:
+        check_choice("model", self.model, [*MODELS, "none"])
+        check_choice("matcher", self.matcher, MATCHERS)
+        for signal in self.without:
+            check_choice("signal", signal, SIGNALS)
+        if self.model == "none" and MATCHERS[self.matcher].needs_model:
+            raise InputError(
+                f"The {self.matcher} matcher compares embeddings, so it needs a model. "
+                "Choose a model, or the evidence matcher."
+            )
+        check_confidence(self.min_confidence)
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}.")
+
+    def section(self, name: str) -> Any:
+        """The settings of a model or a matcher."""
+        return self.sections.get(name) or _SECTIONS[name]()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting in force, in the shape of a configuration file."""
+        general = {key: getattr(self, key) for key in _keys(Config)}
+        in_use = [name for name in (self.model, self.matcher) if name in _SECTIONS]
+        return general | {name: asdict(self.section(name)) for name in in_use}
+
+
+def make_config(
+    base: Config | str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None
+) -> Config:
+    """Apply `settings`, such as `{"ibmea.epochs": 200}`, to a `Config` or a TOML file.
+
+    The file may also be the name of a shipped one. A value may be given as text, as it would be
+    typed on the command line.
+    """
+    values: dict[str, Any] = {}
+    if isinstance(base, Config):
+        values = {key: getattr(base, key) for key in _keys(Config)}
+        values |= _flatten({name: asdict(section) for name, section in base.sections.items()})
+    elif base is not None:
+        values = _read_file(Path(base))
+    values |= _checked(settings or {})
+
+    general: dict[str, Any] = {}
+    tables: dict[str, dict[str, Any]] = {}
+    for key, value in values.items():
+        name, _, setting = key.rpartition(".")
+        (tables.setdefault(name, {}) if name else general)[setting] = value
+    return Config(**general, sections={name: _section(name, tables[name]) for name in tables})
+
+
+def shipped_configs() -> list[str]:
+    """The names that stand for the configuration files inside the package."""
+    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
+
+
+def check_choice(what: str, given: str, choices: Collection[str]) -> None:
+    """Raise unless `given` is one of `choices`."""
+    if given not in choices:
+        raise InputError(f"Unknown {what} {given!r}. Choose from {', '.join(choices)}.")
+
+
+def check_confidence(min_confidence: float) -> None:
+    """Raise unless the threshold is a probability."""
+    if not 0 <= min_confidence <= 1:
+        raise InputError(f"min_confidence must be between 0 and 1, not {min_confidence}.")
+
+
+def _keys(cls: type) -> dict[str, Any]:
+    hints = typing.get_type_hints(cls)
+    return {each.name: hints[each.name] for each in fields(cls) if each.name != "sections"}
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in table.items():
+        if isinstance(value, Mapping) and (value or key in _SECTIONS):
+            flat |= _flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        if str(path) not in shipped_configs():
+            shipped = ", ".join(shipped_configs())
+            raise InputError(f"{path}: no such file. The shipped configurations are {shipped}.")
+        path = _SHIPPED / f"{path}.toml"
+    try:
+        return _checked(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings under dotted keys, each known and of its declared type."""
+    known = _keys(Config) | _flatten({name: _keys(cls) for name, cls in _SECTIONS.items()})
+    checked = {}
+    for key, value in _flatten(settings).items():
+        if key not in known:
+            raise InputError(f"Unknown setting {key!r}. {_suggestion(key, known)}")
+        try:
+            checked[key] = _convert(value, known[key])
+        except (ValueError, OverflowError):
+            raise InputError(f"{key} must be {_describe(known[key])}, not {value!r}.") from None
+    return checked
+
+
+def _suggestion(key: str, known: Collection[str]) -> str:
+    close = [each for each in known if each.endswith(f".{key}")] or get_close_matches(key, known, 1)
+    if close:
+        return f"Did you mean {' or '.join(close)}?"
+    return "`kgalign config` lists the settings."
+
+
+def _section(name: str, values: dict[str, Any]) -> Any:
+    try:
+        return _SECTIONS[name](**values)
+    except InputError as error:
+        raise InputError(f"In the {name} settings: {error}") from error
+
+
+def _convert(value: Any, kind: Any) -> Any:
+    """`value` as the type `kind`, or a ValueError."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return None if value in (None, "none") else _convert(value, arguments[0])
+    if origin is tuple:
+        if isinstance(value, str):
+            value = [item.strip(" \"'") for item in value.strip("[]").split(",") if item.strip()]
+        if isinstance(value, list | tuple | set | frozenset):
+            return tuple(_convert(item, arguments[0]) for item in value)
+    elif origin is Literal:
+        for choice in arguments:
+            if str(value) == str(choice):
+                return choice
+    elif kind is bool:
+        if str(value).lower() in _BOOLEANS:
+            return _BOOLEANS[str(value).lower()]
+    elif kind in (int, float):
+        # Going through text refuses True as a number, and 2.5 as a whole one.
+        if math.isfinite(number := kind(str(value))):
+            return number
+    elif isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    raise ValueError(value)
+
+
+def _describe(kind: Any) -> str:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Literal:
+        return f"one of {', '.join(map(str, arguments))}"
+    if origin is tuple:
+        return f"a list, each item {_describe(arguments[0])}"
+    return f"{_describe(arguments[0])}, or none" if origin else _KINDS[kind]
