@@ -1,0 +1,156 @@
+"""Contrastive losses that never hold the batch x batch matrix."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.utils.checkpoint import checkpoint
+
+from . import checks, native
+
+_MAX_EXPONENT = 70  # sums of such exponentials stay inside float32
+_REFERENCE_SCORES = 1 << 27  # past this, the references work in blocks and recompute them
+
+
+def info_nce(
+    a: Tensor, b: Tensor, temperature: float = 0.1, *, precision: str = "float32"
+) -> Tensor:
+    """The mean cross-entropy of finding ``b[i]`` for ``a[i]``, on cosines over ``temperature``.
+
+    ``precision="bfloat16"`` lets the matrix products round their operands, which is faster on
+    hardware that has such products. An empty batch gives 0.
+
+    >>> info_nce(torch.eye(2), torch.eye(2), temperature=1.0)
+    tensor(0.3133)
+    """
+    if not temperature > 0:
+        raise ValueError(f"temperature must be positive, not {temperature}")
+    return _loss("info_nce", info_nce_reference, a, b, precision, [float(temperature)])
+
+
+def multi_similarity(
+    a: Tensor,
+    b: Tensor,
+    alpha: float = 5.0,
+    beta: float = 40.0,
+    base: float = 0.5,
+    *,
+    precision: str = "float32",
+) -> Tensor:
+    """Multi-Similarity loss (Wang et al., 2019), without mining, on the cosines of all 2B rows.
+
+    ``a[i]`` and ``b[i]`` are each other's positive, and all other rows their negatives. The loss
+    is the mean over rows of ``log(1 + exp(-alpha (s_positive - base))) / alpha
+    + log(1 + sum exp(beta (s_negative - base))) / beta``. ``precision`` is as in ``info_nce``.
+
+    >>> multi_similarity(torch.eye(2), torch.eye(2))
+    tensor(0.0158)
+    """
+    if not (alpha > 0 and beta > 0):
+        raise ValueError(f"alpha and beta must be positive, not {alpha} and {beta}")
+    if not beta * (1 - base) <= _MAX_EXPONENT:
+        raise ValueError(f"beta * (1 - base) can be up to {_MAX_EXPONENT}, not {beta * (1 - base)}")
+    options = [float(alpha), float(beta), float(base)]
+    return _loss("multi_similarity", multi_similarity_reference, a, b, precision, options)
+
+
+def info_nce_reference(a: Tensor, b: Tensor, temperature: float = 0.1) -> Tensor:
+    def total(anchors: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+        return F.cross_entropy(anchors / temperature @ others.T, rows, reduction="sum")
+
+    return _mean_over_anchors(total, F.normalize(a), F.normalize(b))
+
+
+def multi_similarity_reference(
+    a: Tensor, b: Tensor, alpha: float = 5.0, beta: float = 40.0, base: float = 0.5
+) -> Tensor:
+    def total(anchors: Tensor, rows: Tensor, others: Tensor) -> Tensor:
+        partners = (rows + len(a)) % len(others)
+        positive = (anchors * others[partners]).sum(1)
+        logits = torch.addmm(anchors.new_full((), -beta * base), anchors, others.T, alpha=beta)
+        logits.scatter_(1, torch.stack([rows, partners], 1), -torch.inf)
+        pull = F.softplus(alpha * (base - positive)) / alpha
+        return (pull + logits.exp_().sum(1).log1p() / beta).sum()
+
+    both = F.normalize(torch.cat([a, b]))
+    return _mean_over_anchors(total, both, both)
+
+
+def _mean_over_anchors(total: Callable[..., Tensor], anchors: Tensor, others: Tensor) -> Tensor:
+    count = max(1, len(anchors))
+    rows = torch.arange(len(anchors), device=anchors.device)
+    size = max(1, _REFERENCE_SCORES // count)
+    if size >= count:
+        return total(anchors, rows, others) / count
+    blocks = zip(anchors.split(size), rows.split(size), strict=True)
+    totals = [checkpoint(total, *block, others, use_reentrant=False) for block in blocks]
+    return torch.stack(totals).sum() / count
+
+
+def _loss(
+    kernel: str,
+    reference: Callable[..., Tensor],
+    a: Tensor,
+    b: Tensor,
+    precision: str,
+    options: list[float],
+) -> Tensor:
+    checks.table("a", a)
+    checks.tensor("b", b, a.shape, beside=a)
+    checks.choice("precision", precision, ("float32", "bfloat16"))
+    if native.serves(a):
+        gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
+        rounded = precision == "bfloat16"
+        return _Loss.apply(*native.readable(a, b), kernel, options, rounded, gradient)
+    with torch.autocast(a.device.type, enabled=False):
+        return reference(a.float(), b.float(), *options)
+
+
+_OPTIONS = {"info_nce": ("temperature",), "multi_similarity": ("alpha", "beta", "base")}
+
+
+@native.define(
+    "contrastive(Tensor a, Tensor b, str kernel, float[] options, bool bfloat16, bool gradient)"
+    " -> (Tensor, Tensor)",
+    lambda a, *rest: (
+        a.new_empty((), dtype=torch.float32),
+        a.new_empty((2 * rest[-1], *a.shape), dtype=torch.float32),
+    ),
+)
+def _loss_and_gradient(
+    a: Tensor, b: Tensor, kernel: str, options: list[float], bfloat16: bool, gradient: bool
+) -> tuple[Tensor, Tensor]:
+    loss = a.new_empty((), dtype=torch.float32)
+    gradients = native.empty((2 * gradient, *a.shape), loss)
+    if not len(a):
+        return loss.zero_(), gradients
+    native.call(
+        kernel,
+        a,
+        batch=a.shape[0],
+        dim=a.shape[1],
+        a=a,
+        b=b,
+        bfloat16=bfloat16,
+        loss=loss,
+        gradient=gradients if gradient else None,
+        **dict(zip(_OPTIONS[kernel], options, strict=True)),
+    )
+    return loss, gradients
+
+
+class _Loss(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> Tensor:
+        loss, gradients = _loss_and_gradient(*arguments)
+        ctx.save_for_backward(gradients)
+        return loss
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
+        scaled = ctx.saved_tensors[0] * grad_loss
+        return scaled[0], scaled[1], None, None, None, None

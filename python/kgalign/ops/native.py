@@ -1,0 +1,178 @@
+"""Chooses the kernels for a device, and calls them."""
+
+import functools
+import importlib
+import importlib.util
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# After torch, so that the loader finds torch's OpenMP runtime and brings in no second one.
+cpu = importlib.import_module("._cpu", __package__)
+
+DTYPE_CODES = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2}
+_HUGE_PAGE_BYTES = 2 << 20
+_CUDA_BUILT = importlib.util.find_spec("._cuda", __package__) is not None
+_library = torch.library.Library("kgalign", "DEF")
+
+
+def _instruction_set() -> str:
+    available = list(cpu.instruction_sets)
+    name = os.environ.get("KGALIGN_ISA") or available[-1]
+    if name not in available:
+        raise ValueError(f"KGALIGN_ISA is {name!r}, but this processor has only {available}")
+    return name
+
+
+# What runs on CPU tensors. None sends every device to the references.
+_host_kernels: ModuleType | None = cpu.instruction_sets[_instruction_set()]
+_reusing_memory = 0
+
+
+@contextmanager
+def use_kernels(module: ModuleType | None) -> Iterator[None]:
+    """Run CPU tensors through one of ``cpu.instruction_sets``, in the whole process."""
+    global _host_kernels
+    previous, _host_kernels = _host_kernels, module
+    try:
+        yield
+    finally:
+        _host_kernels = previous
+
+
+def use_reference() -> AbstractContextManager[None]:
+    """Inside this context every op runs its plain-PyTorch twin, in the whole process."""
+    return use_kernels(None)
+
+
+@contextmanager
+def reuse_memory() -> Iterator[None]:
+    """Keep freed memory in the process until the context ends (glibc only).
+
+    glibc hands large blocks back to the system, so each large temporary of a training step is
+    otherwise faulted in afresh, which takes longer than the arithmetic on it.
+    """
+    global _reusing_memory
+    _reusing_memory += 1
+    cpu.keep_freed_memory(True)
+    try:
+        yield
+    finally:
+        _reusing_memory -= 1
+        cpu.keep_freed_memory(_reusing_memory > 0)
+
+
+@functools.cache
+def _cuda() -> ModuleType:
+    return importlib.import_module("._cuda", __package__)
+
+
+def _obstacle(device: torch.device) -> str | None:
+    if device.type != "cuda":
+        return f"there are none for {device.type} devices"
+    if not _CUDA_BUILT:
+        return "this installation was built without nvcc"
+    return _cuda().obstacle(device.index or 0)
+
+
+@functools.cache
+def _accelerator_served(device: torch.device) -> bool:
+    obstacle = _obstacle(device)
+    if obstacle:
+        message = f"kgalign runs slower plain-PyTorch ops on {device}, not kernels: {obstacle}"
+        warnings.warn(message, stacklevel=4)
+    return not obstacle
+
+
+def serves(tensor: Tensor) -> bool:
+    """Whether kernels handle this tensor's device. If not, the op runs its reference."""
+    if _host_kernels is None:
+        return False
+    if tensor.is_cpu:
+        return True
+    if torch.compiler.is_compiling():
+        return tensor.is_cuda and _CUDA_BUILT
+    return _accelerator_served(tensor.device)
+
+
+def runs_cuda(tensor: Tensor) -> bool:
+    """Whether the CUDA source is what runs. The tests also build it for CPU tensors."""
+    return tensor.is_cuda or hasattr(_host_kernels, "obstacle")
+
+
+def backend_info() -> dict[str, str]:
+    """The kernels in use on each kind of device, and why."""
+    chosen = "set by KGALIGN_ISA" if os.environ.get("KGALIGN_ISA") else "the best of"
+    if not torch.cuda.is_available():
+        cuda = f"{'built' if _CUDA_BUILT else 'not built'}; torch sees no GPU"
+    elif obstacle := _obstacle(torch.device("cuda", torch.cuda.current_device())):
+        cuda = f"not in use, since {obstacle}; plain PyTorch runs in their place"
+    else:
+        cuda = f"in use on {torch.cuda.get_device_name()}"
+    return {
+        "cpu kernels": f"{_instruction_set()} ({chosen}: {', '.join(cpu.instruction_sets)})",
+        "cpu threads": str(torch.get_num_threads()),
+        "cuda kernels": cuda,
+    }
+
+
+def define(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Register a function as ``torch.ops.kgalign.NAME``, opaque to torch.compile."""
+
+    def register(function: Callable[..., Any]) -> Any:
+        name = _library.define(schema)
+        _library.impl(name, function, "CompositeExplicitAutograd")
+        torch.library.register_fake(f"kgalign::{name}", fake, lib=_library)
+        return getattr(torch.ops.kgalign, name).default
+
+    return register
+
+
+def empty(shape: Sequence[int], like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """An output on the device of ``like``, on huge pages when it is large."""
+    tensor = like.new_empty(shape, dtype=dtype)
+    if tensor.nbytes >= _HUGE_PAGE_BYTES and tensor.is_cpu:
+        cpu.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
+    return tensor
+
+
+def contiguous(tensor: Tensor) -> Tensor:
+    """``tensor.contiguous()``, on huge pages. The gradient of a sum arrives broadcast."""
+    return tensor if tensor.is_contiguous() else empty(tensor.shape, tensor).copy_(tensor)
+
+
+def readable(*tensors: Tensor) -> list[Tensor]:
+    """The tensors as the kernels read them: contiguous, of one type, and float32 on the CPU."""
+    dtype = tensors[0].dtype
+    mixed = any(tensor.dtype != dtype for tensor in tensors)
+    if mixed or (dtype != torch.float32 and not runs_cuda(tensors[0])):
+        return [tensor.float().contiguous() for tensor in tensors]
+    return [tensor.contiguous() for tensor in tensors]
+
+
+def draw_seed(like: Tensor) -> Tensor:
+    """A key from torch's generator. As a tensor, it changes on each replay of a CUDA graph."""
+    return torch.randint(2**62, (1,), device=like.device)
+
+
+def call(kernel: str, like: Tensor, /, **fields: Any) -> None:
+    """Run a kernel of csrc/common/calls.h on the device and element type of ``like``."""
+
+    def allocate(size: int) -> Tensor:
+        return empty((size,), like, torch.uint8)
+
+    fields["dtype"] = DTYPE_CODES.get(like.dtype)
+    if like.is_cpu:
+        getattr(_host_kernels, kernel)(allocate, torch.get_num_threads(), 0, 0, **fields)
+        return
+    device = like.get_device()
+    with torch.cuda.device(device):
+        # torch.cuda.current_stream() wraps this call, and costs more than a launch.
+        stream = torch._C._cuda_getCurrentRawStream(device)
+        getattr(_cuda(), kernel)(allocate, 0, device, stream, **fields)
