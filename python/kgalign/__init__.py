@@ -1,1 +1,48 @@
-"""kgalign finds the entities that two knowledge graphs share."""
+"""kgalign finds the entities that two knowledge graphs share.
+
+    task = kgalign.load("left.ttl", "right.ttl", links="known.tsv")
+    run = kgalign.align(task)
+    run.links
+    run.save("run")
+
+Importing the package loads nothing else: each name is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kgalign import ops
+    from kgalign.config import Config
+    from kgalign.errors import InputError
+    from kgalign.graph import Task, synthetic_pair
+    from kgalign.io import load
+    from kgalign.pipeline import align
+    from kgalign.progress import quiet
+    from kgalign.runs import Run
+
+__version__ = "0.1.0"
+__all__ = ["Config", "InputError", "Run", "Task", "align", "load", "ops", "quiet", "synthetic_pair"]
+
+_HOMES = {
+    "Config": "config",
+    "InputError": "errors",
+    "Run": "runs",
+    "Task": "graph",
+    "align": "pipeline",
+    "load": "io",
+    "quiet": "progress",
+    "synthetic_pair": "graph",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "ops":
+        return import_module(f"{__name__}.ops")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

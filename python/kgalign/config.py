@@ -19,7 +19,7 @@ from kgalign.matching import MATCHERS
 from kgalign.models import MODELS
 
 _SHIPPED = Path(__file__).parent / "configs"
-_SECTIONS = {name: entry.config for name, entry in [*MODELS.items(), *MATCHERS.items()]}
+SECTIONS = {name: entry.config for name, entry in [*MODELS.items(), *MATCHERS.items()]}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _BOOLEANS = {"true": True, "false": False}
 
@@ -55,22 +55,24 @@ class Config:
 
     def section(self, name: str) -> Any:
         """The settings of a model or a matcher."""
-        return self.sections.get(name) or _SECTIONS[name]()
+        return self.sections.get(name) or SECTIONS[name]()
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting in force, in the shape of a configuration file."""
         general = {key: getattr(self, key) for key in _keys(Config)}
-        in_use = [name for name in (self.model, self.matcher) if name in _SECTIONS]
+        in_use = [name for name in (self.model, self.matcher) if name in SECTIONS]
         return general | {name: asdict(self.section(name)) for name in in_use}
 
 
 def make_config(
-    base: Config | str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None
+    base: Config | str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Config:
     """Apply `settings`, such as `{"ibmea.epochs": 200}`, to a `Config` or a TOML file.
 
     The file may also be the name of a shipped one. A value may be given as text, as it would be
-    typed on the command line.
+    typed on the command line. `options` are top-level settings, where None means not given.
     """
     values: dict[str, Any] = {}
     if isinstance(base, Config):
@@ -78,7 +80,12 @@ def make_config(
         values |= _flatten({name: asdict(section) for name, section in base.sections.items()})
     elif base is not None:
         values = _read_file(Path(base))
-    values |= _checked(settings or {})
+    settings = _checked(settings or {})
+    given = _checked({key: value for key, value in options.items() if value is not None})
+    for key in given.keys() & settings.keys():
+        if given[key] != settings[key]:
+            raise InputError(f"{key} is given twice, as {given[key]!r} and {settings[key]!r}.")
+    values |= settings | given
 
     general: dict[str, Any] = {}
     tables: dict[str, dict[str, Any]] = {}
@@ -113,7 +120,7 @@ def _keys(cls: type) -> dict[str, Any]:
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in table.items():
-        if isinstance(value, Mapping) and (value or key in _SECTIONS):
+        if isinstance(value, Mapping) and (value or key in SECTIONS):
             flat |= _flatten(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
@@ -134,7 +141,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings under dotted keys, each known and of its declared type."""
-    known = _keys(Config) | _flatten({name: _keys(cls) for name, cls in _SECTIONS.items()})
+    known = _keys(Config) | _flatten({name: _keys(cls) for name, cls in SECTIONS.items()})
     checked = {}
     for key, value in _flatten(settings).items():
         if key not in known:
@@ -155,7 +162,7 @@ def _suggestion(key: str, known: Collection[str]) -> str:
 
 def _section(name: str, values: dict[str, Any]) -> Any:
     try:
-        return _SECTIONS[name](**values)
+        return SECTIONS[name](**values)
     except InputError as error:
         raise InputError(f"In the {name} settings: {error}") from error
 

@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -26,6 +27,7 @@ from rich.text import Text
 T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+_quiet = ContextVar("quiet", default=False)
 
 # C0 and C1 controls, line and paragraph separators, and the marks that reorder a line.
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -37,26 +39,35 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def say(message: str, style: str = "") -> None:
-    """Print a message, which may have several lines."""
+def _print(message: str, style: str) -> None:
     lines = "\n".join(printable(line) for line in message.split("\n"))
     console.print(Text(lines, style=style), soft_wrap=True)
 
 
+def say(message: str) -> None:
+    """Print a message, which may have several lines."""
+    if not _quiet.get():
+        _print(message, "")
+
+
 def warn(message: str) -> None:
     """Print something that the user should know before trusting the result."""
-    say(f"warning: {message}", "yellow")
+    _print(f"warning: {message}", "yellow")
+
+
+def error(message: str) -> None:
+    """Print why a command failed."""
+    _print(f"error: {message}", "red")
 
 
 @contextmanager
 def quiet(enabled: bool = True) -> Iterator[None]:
-    """Show no bars and no messages inside the block."""
-    before = console.quiet
-    console.quiet = before or enabled
+    """Show warnings inside the block, but no bars and no other messages."""
+    token = _quiet.set(_quiet.get() or enabled)
     try:
         yield
     finally:
-        console.quiet = before
+        _quiet.reset(token)
 
 
 class Bar:
@@ -95,7 +106,7 @@ def bar(description: str, total: float | None = None) -> Iterator[Bar]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=console.quiet or not console.is_terminal,
+        disable=_quiet.get() or not console.is_terminal,
     )
     with display:
         yield Bar(display, display.add_task(printable(description), total=total, note=""))

@@ -31,6 +31,11 @@ class Links:
     score: Floats  # [n]
     confidence: Floats | None = None  # [n], the probability that the link is right
 
+    def take(self, rows: Indices) -> Links:
+        """These rows, in this order."""
+        confidence = None if self.confidence is None else self.confidence[rows]
+        return Links(self.pairs[rows], self.score[rows], confidence)
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -49,12 +54,13 @@ class Estimate:
     confidence: Floats  # [v], of the link proposed for each held-back entity that got one
     correct: NDArray[np.bool_]  # [v], whether that link was right
     held_back: int  # how many true links there were to find
+    weight: Floats | None = None  # [v], how many links each stands for, where not one
 
     def at(self, min_confidence: float) -> tuple[float, float]:
         """Precision and recall of the links with at least this confidence."""
-        kept = self.correct[self.confidence >= min_confidence]
-        right = int(kept.sum())
-        return right / max(len(kept), 1), right / max(self.held_back, 1)
+        kept = (self.confidence >= min_confidence) * (1.0 if self.weight is None else self.weight)
+        right = float(kept[self.correct].sum())
+        return right / float(kept.sum() or 1), right / max(self.held_back, 1)
 
 
 class FrozenScores(ABC):

@@ -1,0 +1,5 @@
+"""`python -m kgalign`."""
+
+from kgalign.cli import main
+
+main()

@@ -1,0 +1,77 @@
+"""The command line: a thin layer over the Python API.
+
+Each command imports what it needs when it runs, so that `--help` answers at once.
+"""
+
+import io
+import sys
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+import kgalign
+from kgalign.cli import aligning, results, setup
+from kgalign.errors import InputError
+
+_PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    **_PLAIN,
+)
+datasets = typer.Typer(help="List and download the public benchmarks.", **_PLAIN)
+
+for command in (
+    aligning.demo,
+    aligning.align,
+    results.evaluate,
+    results.explain,
+    results.report,
+    results.review,
+    results.export,
+    setup.config,
+    setup.info,
+):
+    app.command()(command)
+datasets.command("list")(setup.list_datasets)
+datasets.command()(setup.fetch)
+app.add_typer(datasets, name="datasets")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"kgalign {kgalign.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version)
+    ] = False,
+) -> None:
+    """Find the entities that two knowledge graphs share. Start with `kgalign demo`."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit: with 2 for bad input, and 1 for a failure such as a full disk."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="kgalign")
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        _fail(message, 2 if isinstance(error, bad_path) else 1)
+
+
+def _fail(message: str, status: int) -> None:
+    from kgalign import progress
+
+    progress.error(message)
+    sys.exit(status)

@@ -1,0 +1,160 @@
+"""The commands that make a run."""
+
+import shlex
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import kgalign
+from kgalign.cli.options import (
+    ConfigFile,
+    Device,
+    Overwrite,
+    Seed,
+    Settings,
+    argument,
+    option,
+    parse_settings,
+)
+from kgalign.errors import InputError
+
+_DEMO_ENTITIES = 1000
+
+
+def demo(
+    out: Annotated[Path | None, option("RUN", "Keep the run in this folder.")] = None,
+    device: Device = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Align a generated pair of graphs. Downloads nothing."""
+    from kgalign import progress
+    from kgalign.cli import output
+    from kgalign.config import make_config
+    from kgalign.runs import check_destination
+
+    config = make_config(device=device, seed=seed)
+    if out is not None:
+        check_destination(out, overwrite)
+    progress.say("Generating two noisy views of one graph. A tenth of each has no counterpart.")
+    task = kgalign.synthetic_pair(_DEMO_ENTITIES, unmatched=0.1, seed=config.seed)
+    run = kgalign.align(task, config=config)
+    if out is not None:
+        run.save(out, overwrite=overwrite)
+    output.summary(run, out)
+    if out is None:
+        progress.say("\nTo keep the run and explore it: kgalign demo --out demo-run")
+    else:
+        folder, entity = shlex.quote(str(out)), run.links["left"][0].as_py()
+        progress.say(f"\nNext:\n  kgalign report {folder}\n  kgalign explain {folder} {entity}")
+
+
+def align(
+    left: Annotated[Path, argument("LEFT", "A graph, or a benchmark folder that holds both.")],
+    out: Annotated[Path, option("RUN", "The folder to write: new, or empty.")],
+    right: Annotated[Path | None, argument("RIGHT", "The other graph.")] = None,
+    links: Annotated[Path | None, option("FILE", "Pairs that are known to be the same.")] = None,
+    seed_ratio: Annotated[
+        float | None,
+        option(
+            "R",
+            "Train on this share of the links and score on the rest; 0 means no seeds. "
+            "Default: the folder's own split, else 1.",
+        ),
+    ] = None,
+    model: Annotated[
+        str | None, option("ibmea|otea|none", "What learns the embeddings. Default: ibmea.")
+    ] = None,
+    matcher: Annotated[
+        str | None,
+        option("evidence|sinkhorn|csls|greedy", "What turns them into links. Default: evidence."),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        option("A,B", "Leave out structure, relations, attributes, values, names or images."),
+    ] = None,
+    min_confidence: Annotated[
+        float | None, option("P", "Keep the links with at least this confidence. Default: 0.5.")
+    ] = None,
+    review: Annotated[
+        list[Path] | None, option("FILE", "A filled-in file from `kgalign review`. Repeatable.")
+    ] = None,
+    fold: Annotated[int, option("K", "Which of an OpenEA folder's splits. Default: 1.")] = 1,
+    left_attributes: Annotated[Path | None, option("FILE", "LEFT's attribute triples.")] = None,
+    right_attributes: Annotated[Path | None, option("FILE", "RIGHT's attribute triples.")] = None,
+    names: Annotated[Path | None, option("FILE", "Names of both graphs' entities.")] = None,
+    left_names: Annotated[Path | None, option("FILE", "Names of LEFT's entities.")] = None,
+    right_names: Annotated[Path | None, option("FILE", "Names of RIGHT's entities.")] = None,
+    text_model: Annotated[
+        str | None, option("NAME", "A sentence-transformers model that compares names too.")
+    ] = None,
+    images: Annotated[
+        Path | None, option("PATH", "Both graphs' image vectors, or a folder of pictures.")
+    ] = None,
+    left_images: Annotated[Path | None, option("PATH", "The same, for LEFT.")] = None,
+    right_images: Annotated[Path | None, option("PATH", "The same, for RIGHT.")] = None,
+    image_model: Annotated[
+        str | None, option("NAME", "The timm model that embeds pictures.")
+    ] = None,
+    config_file: ConfigFile = None,
+    settings: Settings = None,
+    device: Device = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Show warnings, but no progress.")] = False,
+) -> None:
+    """Align two graphs, and write the links to RUN/alignment.tsv.
+
+    A graph is an RDF file, a table of triples (TSV, CSV or Parquet) or an MMKG folder. A benchmark
+    folder (id, OpenEA or @@@ layout) holds both graphs and their links.
+    """
+    from kgalign import progress
+    from kgalign.cli import output
+    from kgalign.config import make_config
+    from kgalign.runs import check_destination
+
+    given = parse_settings(settings)
+    if text_model is not None:
+        given["evidence.text_model"] = text_model
+    config = make_config(
+        config_file,
+        given,
+        model=model,
+        matcher=matcher,
+        without=",".join(without) if without else None,
+        min_confidence=min_confidence,
+        device=device,
+        seed=seed,
+    )
+    check_destination(out, overwrite)
+
+    with progress.quiet(quiet):
+        start = time.perf_counter()
+        task = kgalign.load(
+            left,
+            right,
+            links=links,
+            seed_ratio=seed_ratio,
+            seed=config.seed,
+            fold=fold,
+            attributes=(left_attributes, right_attributes),
+            names=_both_or_each("names", names, left_names, right_names),
+            images=_both_or_each("images", images, left_images, right_images),
+            review=review or None,
+        )
+        loading = time.perf_counter() - start
+        run = kgalign.align(task, config=config)
+    run.record["stage_seconds"] = {"load": loading} | run.record["stage_seconds"]
+    run.record["config"] |= {"seed_ratio": seed_ratio, "fold": fold}
+    run.save(out, overwrite=overwrite)
+    output.summary(run, out)
+
+
+def _both_or_each(what: str, both: Path | None, left: Path | None, right: Path | None) -> Any:
+    if left is None and right is None:
+        return both
+    if both is not None:
+        raise InputError(f"Give --{what}, or --left-{what} and --right-{what}, but not both.")
+    return left, right

@@ -1,0 +1,140 @@
+"""Results as text on stdout. Nothing in them is ever read as markup."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich.console import Console
+from rich.text import Text
+
+from kgalign.evaluation import Metrics
+from kgalign.progress import printable
+from kgalign.runs import Run
+from kgalign.runs.explain import Candidate, Edge, Entity, Explanation, Value
+
+_console = Console(markup=False, highlight=False, emoji=False)
+
+_ROWS_OF_EVIDENCE = 5
+_VALUE_WIDTH = 60
+_STATUSES = {
+    "linked": ("linked", "bold green"),
+    "unsure": ("best match, but under the minimum confidence", "yellow"),
+    "candidate": ("not linked", ""),
+    "given": ("given as a link", "bold green"),
+    "accepted": ("accepted in review", "bold green"),
+    "rejected": ("rejected in review", "red"),
+}
+
+
+def show(line: str = "", style: str = "") -> None:
+    """Print one line."""
+    _console.print(Text(printable(line), style=style), soft_wrap=True)
+
+
+def counted(count: int, noun: str) -> str:
+    """For example "1 link", or "2,000 links"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def summary(run: Run, folder: Path | None) -> None:
+    """What a run found, and how good that is as far as anyone can tell."""
+    record, result = run.record, run.result
+    found, seconds = len(result.found()), sum(record["stage_seconds"].values())
+    where = f": {folder / 'alignment.tsv'}" if folder else ""
+    show(f"Found {counted(found, 'new link')} in {seconds:.1f} s{where}", "bold")
+    if accepted := len(result.task.accepted_links):
+        show(f"The alignment also has the {counted(accepted, 'link')} accepted in review.")
+    if unsure := len(result.proposals.pairs) - found:
+        threshold = record["config"]["min_confidence"]
+        show(f"Left out {unsure:,} more, with a confidence under {threshold}.")
+    if estimate := record["estimate"]:
+        show(
+            f"Estimated from {counted(estimate['held_back'], 'held-back seed link')}: "
+            f"precision {estimate['precision']:.3f}, recall {estimate['recall']:.3f}"
+        )
+    if run.metrics is not None:
+        show()
+        metrics(run.metrics, f"On {counted(record['counts']['test_links'], 'test link')}")
+
+
+def metrics(scores: Metrics, title: str = "") -> None:
+    """The three protocols, as a table."""
+    show(f"{title:<28}{'Hits@1':>8}{'Hits@5':>8}{'Hits@10':>8}{'MRR':>8}", "bold")
+    for protocol in ("test_pool", "all_entities"):
+        for direction, values in scores[protocol].items():
+            label = f"{protocol}, {direction}".replace("_", " ")
+            show(f"{label:<28}" + "".join(f"{value:>8.3f}" for value in values.values()))
+    show(
+        "links: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(
+            **scores["links"]
+        )
+    )
+
+
+def explanations(explained: Iterable[Explanation], names: bool) -> None:
+    """Each candidate with its evidence. `names` says whether the run compared names."""
+    for explanation in explained:
+        show(f"{_full(explanation.entity)}, in the {explanation.side} graph", "bold")
+        if not explanation.candidates:
+            show("  No candidates: nothing in the other graph has any evidence in common with it.")
+        for number, candidate in enumerate(explanation.candidates, 1):
+            show()
+            show(f"{number}. {_full(candidate.partner)}", "bold")
+            _verdict(candidate)
+            both = (explanation.entity.name, candidate.partner.name)
+            if names and None not in both:
+                left, right = both if explanation.side == "left" else both[::-1]
+                _rows("names", [f'"{left}"  |  "{right}"'])
+            for label, pairs in (
+                ("same values", candidate.same_values),
+                ("other values", candidate.different_values),
+            ):
+                _rows(label, [f"{_value(left)}  |  {_value(right)}" for left, right in pairs])
+            edges = candidate.shared_neighbours
+            _rows("neighbours", [f"{_edge(left)}  |  {_edge(right)}" for left, right in edges])
+        show()
+
+
+def _verdict(candidate: Candidate) -> None:
+    status, style = _STATUSES[candidate.status]
+    parts = [status]
+    if candidate.confidence is not None:
+        parts.append(f"confidence {candidate.confidence:.3f}")
+    if candidate.score is not None:
+        parts.append(f"score {candidate.score:.3f}")
+    show("   " + ", ".join(parts), style)
+    if candidate.taken_by is not None:
+        _rows("linked to", [_full(candidate.taken_by)])
+    largest_first = sorted(candidate.contributions.items(), key=lambda part: -abs(part[1]))
+    terms = [f"{name} {value:+.1f}" for name, value in largest_first if round(value, 1)]
+    _rows("score", [", ".join(terms)] if terms else [])
+
+
+def _rows(label: str, rows: list[str]) -> None:
+    shown = rows[:_ROWS_OF_EVIDENCE]
+    if len(rows) > len(shown):
+        shown.append(f"and {len(rows) - len(shown):,} more")
+    for number, row in enumerate(shown):
+        show(f"   {'' if number else label:<14}{row}")
+
+
+def _full(entity: Entity) -> str:
+    named = entity.name not in (None, entity.identifier)
+    return f"{entity.identifier} ({entity.name})" if named else entity.identifier
+
+
+def _edge(edge: Edge) -> str:
+    arrow = "<-" if edge.inverse else "->"
+    return f"{_short(edge.relation)} {arrow} {edge.neighbour.name or edge.neighbour.identifier}"
+
+
+def _value(value: Value) -> str:
+    text = value.text if len(value.text) <= _VALUE_WIDTH else value.text[:_VALUE_WIDTH] + "..."
+    return f'{_short(value.attribute)} "{text}"'
+
+
+def _short(identifier: str) -> str:
+    """An IRI's last part, and any other identifier whole."""
+    return re.sub(r"^\w+://\S*[/#](?=[^/#])", "", identifier)

@@ -1,0 +1,161 @@
+"""The commands that read a run."""
+
+import filecmp
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import kgalign
+from kgalign.cli.options import AsJson, Overwrite, RunFolder, Threshold, argument, option
+from kgalign.errors import InputError
+
+
+def evaluate(
+    folder: RunFolder,
+    links: Annotated[
+        Path, option("FILE", "The true links. Those that trained the run are skipped.")
+    ],
+    as_json: AsJson = False,
+    min_confidence: Threshold = None,
+) -> None:
+    """Score a run against reference links."""
+    from kgalign.cli import output
+
+    metrics = _open(folder, min_confidence).evaluate(links)
+    if as_json:
+        print(json.dumps(metrics, indent=2))
+    else:
+        output.metrics(metrics)
+
+
+def explain(
+    folder: RunFolder,
+    entity: Annotated[str, argument("ENTITY", "An identifier in either graph, or a name.")],
+    count: Annotated[int, option("N", "How many candidates to show. Default: 3.")] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Show an entity's candidates, and the evidence behind each."""
+    from kgalign.cli import output
+
+    run = _open(folder)
+    explanations = run.explain(entity, count=count)
+    if as_json:
+        print(json.dumps([asdict(explanation) for explanation in explanations], indent=2))
+    else:
+        output.explanations(explanations, names="names" in run.record["signals"])
+
+
+def report(
+    folder: RunFolder,
+    out: Annotated[Path | None, option("FILE", "Default: RUN/report.html.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write one self-contained HTML page about a run."""
+    from kgalign.cli import output
+    from kgalign.runs.folder import REPORT
+
+    run, path = _open(folder), out or folder / REPORT
+    with _new_file(path, overwrite or out is None) as draft:
+        draft.write_text(run.report(), encoding="utf-8")
+    output.show(str(path))
+
+
+def review(
+    folder: RunFolder,
+    out: Annotated[Path, option("FILE.csv", "The file to fill in, in a spreadsheet.")],
+    count: Annotated[int, option("N", "How many links. Default: 100.")] = 100,
+    min_confidence: Threshold = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the least certain links, for a person to check.
+
+    Put yes or no in the file's decision column, then run `kgalign align` again with --review FILE.
+    """
+    from kgalign.cli import output
+
+    run = _open(folder, min_confidence)
+    with _new_file(out, overwrite) as draft:
+        written = run.write_review(draft, count)
+    output.show(f"Wrote the {output.counted(written, 'least certain link')} to {out}")
+    output.show("Put yes or no under `decision`, and give the file to `kgalign align --review`.")
+
+
+def export(
+    folder: RunFolder,
+    format: Annotated[
+        str, option("sameas|sssom|oaei|embeddings|scores", "What to write: see above.")
+    ],
+    out: Annotated[Path, option("FILE", "Where to write it.")],
+    min_confidence: Threshold = None,
+    with_seeds: Annotated[
+        bool, typer.Option("--with-seeds", help="Add the links that the run was given.")
+    ] = False,
+    left_base: Annotated[
+        str | None, option("IRI", "The prefix for left identifiers that are not IRIs.")
+    ] = None,
+    right_base: Annotated[str | None, option("IRI", "The same, for the right.")] = None,
+    pairs: Annotated[
+        Path | None, option("FILE", "The pairs to score, in any links format.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the links, the embeddings, or scores for given pairs.
+
+    \b
+    sameas      owl:sameAs links, as N-Triples
+    sssom       an SSSOM mapping set, as TSV
+    oaei        OAEI alignment XML
+    embeddings  every entity's identifier and vector, as Parquet
+    scores      the score of each pair in --pairs, as TSV
+    """
+    from kgalign.cli import output
+    from kgalign.config import check_choice
+    from kgalign.io import EXPORTS
+    from kgalign.runs import storage
+
+    check_choice("format", format, [*EXPORTS, "embeddings", "scores"])
+    if (format == "scores") != (pairs is not None):
+        raise InputError("--format scores and --pairs FILE go together.")
+    run = _open(folder, min_confidence)
+    with _new_file(out, overwrite) as draft:
+        if format == "embeddings":
+            table = run.embeddings()
+            storage.write_table(table, draft)
+            written = output.counted(len(table), "embedding")
+        elif format == "scores":
+            table = run.score(pairs)
+            storage.write_tsv(table, draft)
+            written = output.counted(len(table), "scored pair")
+        else:
+            bases = {"left_base": left_base, "right_base": right_base}
+            written = output.counted(
+                run.export(format, draft, with_seeds=with_seeds, **bases), "link"
+            )
+    output.show(f"Wrote {written} to {out}")
+
+
+def _open(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
+    run = kgalign.Run.open(folder)
+    return run if min_confidence is None else run.with_min_confidence(min_confidence)
+
+
+@contextmanager
+def _new_file(path: Path, overwrite: bool) -> Iterator[Path]:
+    """Give a draft to write, which becomes `path` unless that would lose what is there."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a regular file. Give --out the name of one.")
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".kgalign-", dir=target.parent) as scratch:
+        draft = Path(scratch, path.name)
+        yield draft
+        occupied = target.exists() and target.stat().st_size > 0
+        if occupied and not overwrite and not filecmp.cmp(draft, target, shallow=False):
+            raise InputError(f"{path} already exists. Choose another name, or add --overwrite.")
+        draft.replace(target)

@@ -1,0 +1,288 @@
+"""From a task to a run: train, match, and only then score."""
+
+from __future__ import annotations
+
+import os
+import resource
+import sys
+import time
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pkgutil import resolve_name
+from typing import Any
+
+import numpy as np
+import torch
+
+import kgalign
+from kgalign import evaluation, models, progress
+from kgalign.config import Config, make_config
+from kgalign.errors import InputError
+from kgalign.features.names import entity_names
+from kgalign.graph import SIGNALS, Indices, Task, distinct_links
+from kgalign.matching import MATCHERS, Matching
+from kgalign.matching.base import Candidates, Estimate, Links, Match, known_links, unlinked
+from kgalign.runs import Run
+from kgalign.runs.result import Result
+from kgalign.runs.scoring import choose_device, embedding_arrays
+
+_THRESHOLDS = np.linspace(1, 0, 101)
+
+
+def align(
+    task: Task,
+    *,
+    model: str | None = None,
+    matcher: str | None = None,
+    without: Collection[str] | None = None,
+    min_confidence: float | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    config: Config | str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Run:
+    """Find the entities that the task's two graphs share.
+
+    Args:
+        task: From `kgalign.load`. Its test links, if any, are only used to score the result.
+        model: What learns the embeddings: "ibmea", "otea" or "none".
+        matcher: What turns them into links: "evidence", "sinkhorn", "csls" or "greedy".
+        without: Signals to leave out, from `kgalign.graph.SIGNALS`.
+        min_confidence: Links below this confidence are left out of `run.links`.
+        device: "auto", "cpu" or "cuda".
+        seed: On the CPU, the same seed gives the same links.
+        config: A TOML file, or a `Config`. The other arguments override it.
+        settings: Single settings, such as `{"ibmea.epochs": 200}`.
+    """
+    if not isinstance(task, Task):
+        raise InputError(f"align takes a task from kgalign.load, not a {type(task).__name__}.")
+    config = make_config(
+        config,
+        settings,
+        model=model,
+        matcher=matcher,
+        without=without,
+        min_confidence=min_confidence,
+        device=device,
+        seed=seed,
+    )
+    job = _Job(task.blind(), config)
+    job.announce(held_out=len(task.test_links))
+    matching = job.match()
+    result = job.collect(matching)
+    with job.stage("evaluate"):
+        result = _scored(result, matching, task.test_links)
+    result.record["counts"]["test_links"] = len(task.test_links)
+    result.record["peak_memory_bytes"] = _peak_memory(job.device)
+    return Run(result)
+
+
+class _Job:
+    """The part of an alignment that never sees test links."""
+
+    def __init__(self, task: Task, config: Config) -> None:
+        self.task = task
+        self.config = config
+        self.device = choose_device(config.device)
+        self.seconds: dict[str, float] = {}
+        self.trained: models.Trained | None = None
+        with self.stage("names"):
+            left, right = (
+                replace(graph, names=entity_names(graph), images=None)
+                for graph in (task.left, task.right)
+            )
+        self.named = replace(task, left=left, right=right)
+
+    @contextmanager
+    def stage(self, name: str) -> Iterator[None]:
+        """Time the block, less the stages inside it."""
+        start, before = time.perf_counter(), sum(self.seconds.values())
+        yield
+        inner = sum(self.seconds.values()) - before
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start - inner
+
+    def announce(self, held_out: int) -> None:
+        """Say what was read and what will be done with it."""
+        task, config = self.task, self.config
+        lines = task.summary.lines()
+        for side, graph in (("Left", task.left), ("Right", task.right)):
+            lines.append(
+                f"{side} graph: {graph.num_entities:,} entities, {len(graph.triples):,} triples, "
+                f"{len(graph.literals):,} attribute triples"
+            )
+        links = {
+            "of them accepted in review": len(task.accepted_links),
+            "for validation": len(task.validation_links),
+            "held out for scoring": held_out,
+            "rejected in review": len(task.rejected_links),
+        }
+        extra = "".join(f", {count:,} {role}" for role, count in links.items() if count)
+        lines.append(f"Links: {len(task.seed_links):,} seeds{extra}")
+
+        groups: dict[str, list[str]] = {"Signals": []}
+        for signal in SIGNALS:
+            groups.setdefault(self._why_unused(signal) or "Signals", []).append(signal)
+        lines += [f"{why}: {', '.join(signals) or 'none'}" for why, signals in groups.items()]
+        lines.append(
+            f"Aligning with model {config.model}, matcher {config.matcher}, on {self.device}"
+        )
+        progress.say("\n".join(lines))
+        for name in config.sections.keys() - {config.model, config.matcher}:
+            progress.warn(f"the {name} settings have no effect, since this run doesn't use {name}.")
+
+    def _why_unused(self, signal: str) -> str | None:
+        config = self.config
+        usable = MATCHERS[config.matcher].signals
+        if config.model in models.MODELS:
+            usable += models.MODELS[config.model].signals
+        present = [
+            {
+                "structure": len(graph.triples),
+                "relations": len(graph.triples),
+                "attributes": len(graph.literals),
+                "values": len(graph.literals) - graph.literals["value"].null_count,
+                "names": len(named.names) - named.names.null_count,
+                "images": graph.images is not None and len(graph.images.rows),
+            }[signal]
+            for graph, named in (
+                (self.task.left, self.named.left),
+                (self.task.right, self.named.right),
+            )
+        ]
+        if signal in config.without:
+            return "  left out"
+        if not any(present):
+            return "  in neither graph"
+        if not all(present):
+            return f"  only in the {'left' if present[0] else 'right'} graph"
+        return None if signal in usable else "  not used by this model and matcher"
+
+    def learn(self, links: Indices) -> models.Embeddings | None:
+        config = self.config
+        if config.model == "none":
+            return None
+        with self.stage("train"):
+            self.trained = models.train(
+                config.model,
+                self.task,
+                links,
+                config.section(config.model),
+                without=config.without,
+                device=self.device,
+                seed=config.seed,
+            )
+        return self.trained.embeddings
+
+    def match(self) -> Matching:
+        config = self.config
+        with self.stage("match"):
+            match: Match = resolve_name(MATCHERS[config.matcher].function)
+            matching = match(
+                self.task,
+                self.learn,
+                config.section(config.matcher),
+                without=config.without,
+                device=self.device,
+                seed=config.seed,
+            )
+        for message in matching.messages:
+            progress.warn(message)
+        return matching
+
+    def collect(self, matching: Matching) -> Result:
+        """Everything that the run keeps, in its final order."""
+        result = Result(
+            record=self._record(matching),
+            task=self.named,
+            proposals=_best_first(matching.links),
+            candidates=_by_entity(matching.candidates),
+            scores=matching.scores.to_arrays(),
+            correspondences=matching.correspondences,
+            curves={"estimated": _estimated_curve(matching.estimate)},
+        )
+        if self.trained is None:
+            return result
+        return replace(
+            result,
+            embeddings=embedding_arrays(self.trained.embeddings),
+            weights={
+                name: tensor.numpy(force=True) for name, tensor in self.trained.weights.items()
+            },
+            curves=result.curves | {"training": self.trained.history},
+        )
+
+    def _record(self, matching: Matching) -> dict[str, Any]:
+        task, trained, estimate = self.task, self.trained, None
+        used = {*matching.signals, *(trained.signals if trained else ())}
+        if matching.estimate is not None:
+            precision, recall = matching.estimate.at(self.config.min_confidence)
+            held_back = int(matching.estimate.held_back)
+            estimate = {"precision": precision, "recall": recall, "held_back": held_back}
+        return {
+            "kgalign_version": kgalign.__version__,
+            "config": self.config.to_dict(),
+            "input_hashes": task.input_hashes,
+            "inputs": asdict(task.summary),
+            "counts": {
+                "left_entities": task.left.num_entities,
+                "right_entities": task.right.num_entities,
+                "seed_links": len(task.seed_links),
+                "validation_links": len(task.validation_links),
+            },
+            "signals": [signal for signal in SIGNALS if signal in used],
+            "evidence": list(matching.candidates.contributions),
+            "scores": matching.scores.kind,
+            "trained": trained is not None,
+            "estimate": estimate,
+            "messages": list(matching.messages),
+            "device": self.device.type,
+            "stage_seconds": self.seconds,
+        }
+
+
+def _best_first(links: Links) -> Links:
+    """By confidence, then by score. Confidence is cut to the precision that the files show."""
+    if links.confidence is None:
+        return links.take(np.argsort(-links.score, kind="stable"))
+    confidence = links.confidence.astype(np.float32)
+    return replace(links, confidence=confidence).take(np.lexsort((-links.score, -confidence)))
+
+
+def _by_entity(candidates: Candidates) -> Candidates:
+    order = np.lexsort((-candidates.score, candidates.pairs[:, 0]))
+    parts = {
+        name: part[order].astype(np.float32) for name, part in candidates.contributions.items()
+    }
+    return Candidates(candidates.pairs[order], candidates.score[order], parts)
+
+
+def _estimated_curve(estimate: Estimate | None) -> list[dict[str, float]]:
+    points = [] if estimate is None else [(float(t), *estimate.at(t)) for t in _THRESHOLDS]
+    return [
+        {"threshold": threshold, "precision": float(precision), "recall": float(recall)}
+        for threshold, precision, recall in points
+        if recall > 0
+    ]
+
+
+def _scored(result: Result, matching: Matching, test_links: Indices) -> Result:
+    """The result with its metrics and its precision-recall curve on the test links."""
+    reference = distinct_links(test_links, without=known_links(result.task))
+    if not len(reference):
+        return result
+    metrics = evaluation.evaluate(matching.scores, result.found(), reference, unlinked(result.task))
+    links = result.proposals
+    judged, correct = evaluation.judge(links.pairs, reference)
+    certainty = links.score if links.confidence is None else links.confidence
+    curve = evaluation.precision_recall_curve(certainty[judged], correct, len(reference))
+    return replace(result, metrics=metrics, curves=result.curves | {"test": curve})
+
+
+def _peak_memory(device: torch.device) -> dict[str, int]:
+    """The most that this process has held so far."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    peak = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit}
+    if device.type == "cuda":
+        peak["cuda"] = torch.cuda.max_memory_allocated(device)
+    return peak

@@ -1,0 +1,138 @@
+"""The neighbours and values that two entities share, for many pairs at once."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgalign.features.values import parse_values
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, positions
+from kgalign.runs.result import Result
+
+
+def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
+    """A row for each link that joins a neighbour of one entity to a neighbour of the other.
+
+    The columns are `pair` (a row of `pairs`), `left` and `right` (the neighbours), and each side's
+    `relation` and whether it is `inverse`, which is to say from the neighbour to the entity. Each
+    pair's rarest neighbours come first, since they say the most.
+    """
+    task = result.task
+    if not {"structure", "relations"} & set(result.record["signals"]):
+        pairs = pairs[:0]
+    links = result.links(with_seeds=True).pairs
+    linked = pa.table({"left": links[:, 0], "right": links[:, 1]})
+    shared = (
+        _join(_edges(task.left, "left"), _numbered(pairs), "left_entity")
+        .join(linked, "left", join_type="inner")
+        .join(_edges(task.right, "right"), ["right_entity", "right"], join_type="inner")
+    )
+    inverse = pc.not_equal(shared["left_inverse"], shared["right_inverse"])
+    shared = shared.append_column("inverse", inverse).join(
+        _matched(result, "relation"), ["left_relation", "right_relation", "inverse"]
+    )
+    degree = np.bincount(task.left.triples[:, ::2].ravel(), minlength=task.left.num_entities)
+    shared = shared.append_column("degree", pa.array(degree[shared["left"].to_numpy()]))
+    order = ["pair", "degree", "left", "-weight", "inverse", "left_relation", "right_relation"]
+    shared = _first(_sorted(shared, [*order, "left_inverse", "right"]), ["pair", "left"])
+    return shared.drop_columns(["left_entity", "right_entity", "inverse", "weight", "degree"])
+
+
+def compared_values(result: Result, pairs: Indices) -> pa.Table:
+    """The values that a pair shares, rarest first, then those of matched attributes that differ.
+
+    The columns are `pair`, `same`, and `left_row` and `right_row` in the graphs' literals.
+    """
+    if "values" not in result.record["signals"]:
+        pairs = pairs[:0]
+    left = _values(result.task.left, "left", pairs[:, 0])
+    right = _values(result.task.right, "right", pairs[:, 1])
+
+    # Each side keeps one row for each join key, so that many-valued attributes don't multiply.
+    equal = _join(_first(left, ["left_entity", "text"]), _numbered(pairs), "left_entity")
+    equal = _join(equal, _first(right, ["right_entity", "text"]), ["right_entity", "text"])
+
+    left, right = (
+        _first(values.drop_columns("text"), [f"{side}_entity", f"{side}_attribute"])
+        for side, values in zip(SIDES, (left, right), strict=True)
+    )
+    matched = _matched(result, "attribute").select(["left_attribute", "right_attribute"])
+    unequal = _join(_join(left, _numbered(pairs), "left_entity"), matched, "left_attribute")
+    unequal = _join(unequal, right, ["right_entity", "right_attribute"])
+    for side in SIDES:
+        keys = ["pair", f"{side}_attribute"]
+        unequal = unequal.join(equal.select(keys), keys, join_type="left anti")
+
+    columns = ["pair", "left_row", "right_row", "left_frequency"]
+    both = pa.concat_tables(
+        rows.select(columns).append_column("same", pa.repeat(same, len(rows)))
+        for rows, same in ((equal, True), (unequal, False))
+    )
+    order = ["pair", "-same", "left_frequency", "left_row", "right_row"]
+    return _sorted(both, order).drop_columns("left_frequency")
+
+
+def _numbered(pairs: Indices) -> pa.Table:
+    return pa.table(
+        {"pair": np.arange(len(pairs)), "left_entity": pairs[:, 0], "right_entity": pairs[:, 1]}
+    )
+
+
+def _edges(graph: KnowledgeGraph, side: Side) -> pa.Table:
+    """Every edge but the loops, from both of its ends."""
+    heads, relations, tails = graph.triples[graph.triples[:, 0] != graph.triples[:, 2]].T
+    return pa.table(
+        {
+            f"{side}_entity": np.concatenate([heads, tails]),
+            side: np.concatenate([tails, heads]),
+            f"{side}_relation": np.tile(relations, 2),
+            f"{side}_inverse": np.repeat([False, True], len(heads)),
+        }
+    )
+
+
+def _values(graph: KnowledgeGraph, side: Side, entities: Indices) -> pa.Table:
+    """These entities' values. How a value reads depends on all of its attribute's values."""
+    attribute = graph.literals["attribute"].to_numpy()
+    wanted = attribute[np.isin(graph.literals["entity"].to_numpy(), entities)]
+    rows = np.flatnonzero(np.isin(attribute, wanted))
+    values = parse_values(graph.literals.take(rows))
+    codes = values.text.dictionary_encode().indices.to_numpy()
+    columns = {
+        f"{side}_entity": values.entity,
+        f"{side}_attribute": values.attribute,
+        f"{side}_row": rows[values.rows],
+        f"{side}_frequency": np.bincount(codes)[codes],
+        "text": values.text,
+    }
+    return pa.table(columns).filter(np.isin(values.entity, entities))
+
+
+def _matched(result: Result, kind: str) -> pa.Table:
+    """The run's matched relations or attributes, as indices."""
+    if result.correspondences is None:
+        columns = {f"{side}_{kind}": pa.int64() for side in SIDES}
+        return pa.schema(columns | {"inverse": pa.bool_(), "weight": pa.float64()}).empty_table()
+    rows = result.correspondences.filter(pc.equal(result.correspondences["kind"], kind))
+    matched = rows.select(["inverse", "weight"])
+    for side, graph in zip(SIDES, (result.task.left, result.task.right), strict=True):
+        indices = positions(rows[side], getattr(graph, f"{kind}s"))
+        matched = matched.append_column(f"{side}_{kind}", pa.array(indices))
+    return matched
+
+
+def _join(table: pa.Table, other: pa.Table, keys: str | list[str]) -> pa.Table:
+    return table.join(other, keys, join_type="inner")
+
+
+def _sorted(table: pa.Table, keys: list[str]) -> pa.Table:
+    """Sort by the keys, downwards by those that start with a minus."""
+    return table.sort_by(
+        [(key.lstrip("-"), "descending" if key[0] == "-" else "ascending") for key in keys]
+    )
+
+
+def _first(table: pa.Table, keys: list[str]) -> pa.Table:
+    """The first row for each value of the keys, in the table's order."""
+    numbered = table.select(keys).append_column("row", pa.array(np.arange(len(table))))
+    rows = numbered.group_by(keys).aggregate([("row", "min")])["row_min"]
+    return table.take(np.sort(rows.to_numpy()))

@@ -1,0 +1,138 @@
+"""What a run holds, and its way to and from a folder."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from kgalign.errors import InputError
+from kgalign.graph import Indices, Task
+from kgalign.matching.base import Candidates, Links, known_links
+from kgalign.runs import storage
+from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run
+from kgalign.runs.storage import Arrays, StoredArrays
+
+FORMAT_VERSION = 1
+
+_TASK_LINKS = ("seed_links", "validation_links", "accepted_links", "rejected_links")
+_CONTRIBUTION = "contribution."
+
+
+@dataclass(frozen=True)
+class Result:
+    """Plain data, in which entities are indices. `Run` is the public view of it."""
+
+    record: dict[str, Any]
+    """The content of run.json."""
+    task: Task
+    """Without test links and images, and with each graph's `names` filled in."""
+    proposals: Links
+    """All of the matcher's links, however unsure, best first."""
+    candidates: Candidates
+    """Sorted by left entity, then best first."""
+    scores: Arrays
+    embeddings: Arrays = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
+    correspondences: pa.Table | None = None
+    curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
+    """`training`, a row an epoch; precision against recall, `estimated` and on `test` links."""
+    metrics: dict[str, Any] | None = None
+
+    def found(self) -> Indices:
+        """The matcher's links that reach the run's minimum confidence, best first."""
+        pairs, confidence = self.proposals.pairs, self.proposals.confidence
+        if confidence is None:
+            return pairs
+        return pairs[: np.count_nonzero(confidence >= self.record["config"]["min_confidence"])]
+
+    def links(self, *, with_seeds: bool = False, with_unsure: bool = False) -> Links:
+        """The alignment: the pairs that a review accepted, which are certain, then those found."""
+        given = known_links(self.task) if with_seeds else self.task.accepted_links
+        found = self.proposals if with_unsure else self.proposals.take(np.arange(len(self.found())))
+        unknown = np.full(len(found.pairs), np.nan)
+        return Links(
+            np.concatenate([given, found.pairs]),
+            np.concatenate([np.full(len(given), np.nan), found.score]),
+            np.append(
+                np.ones(len(given)), unknown if found.confidence is None else found.confidence
+            ),
+        )
+
+    def write(self, folder: Path) -> None:
+        state = folder / STATE
+        state.mkdir()
+        storage.write_graph(self.task.left, state / "left")
+        storage.write_graph(self.task.right, state / "right")
+        storage.write_arrays(self._matching_arrays(), state / "matching.safetensors")
+        storage.write_arrays(self.scores, state / "scores.safetensors")
+        storage.write_json(self.curves, state / "curves.json")
+        if self.correspondences is not None:
+            storage.write_table(self.correspondences, state / "correspondences.parquet")
+        if self.embeddings:
+            storage.write_arrays(self.embeddings, folder / "embeddings.safetensors")
+            storage.write_arrays(self.weights, folder / "weights.safetensors")
+        if self.metrics is not None:
+            storage.write_json(self.metrics, folder / METRICS)
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        storage.write_json(header | self.record, folder / RECORD)
+
+    def _matching_arrays(self) -> Arrays:
+        arrays = {name: getattr(self.task, name) for name in _TASK_LINKS}
+        arrays |= {"links": self.proposals.pairs, "links.score": self.proposals.score}
+        if self.proposals.confidence is not None:
+            arrays["links.confidence"] = self.proposals.confidence
+        arrays |= {"candidates": self.candidates.pairs, "candidates.score": self.candidates.score}
+        for name, values in self.candidates.contributions.items():
+            arrays[_CONTRIBUTION + name] = values
+        return arrays
+
+    @classmethod
+    def read(cls, folder: Path) -> Result:
+        record = _read_record(folder)
+        try:
+            return cls._read(folder, record)
+        except KeyError as error:
+            raise InputError(f"{folder} is damaged: its files lack {error}.") from error
+
+    @classmethod
+    def _read(cls, folder: Path, record: dict[str, Any]) -> Result:
+        state = folder / STATE
+        arrays = StoredArrays(state / "matching.safetensors")
+        graphs = storage.read_graph(state / "left"), storage.read_graph(state / "right")
+        links: dict[str, Any] = {name: arrays[name] for name in _TASK_LINKS}
+        contributions = {name: arrays[_CONTRIBUTION + name] for name in record["evidence"]}
+        correspondences, metrics = state / "correspondences.parquet", folder / METRICS
+        trained = record["trained"]
+        return cls(
+            record=record,
+            task=Task(*graphs, **links),
+            proposals=Links(arrays["links"], arrays["links.score"], arrays.get("links.confidence")),
+            candidates=Candidates(arrays["candidates"], arrays["candidates.score"], contributions),
+            scores=StoredArrays(state / "scores.safetensors"),
+            embeddings=StoredArrays(folder / "embeddings.safetensors") if trained else {},
+            weights=StoredArrays(folder / "weights.safetensors") if trained else {},
+            correspondences=storage.read_table(correspondences)
+            if correspondences.exists()
+            else None,
+            curves=storage.read_json(state / "curves.json"),
+            metrics=storage.read_json(metrics) if metrics.exists() else None,
+        )
+
+
+def _read_record(folder: Path) -> dict[str, Any]:
+    if not (folder / RECORD).is_file():
+        cause = f"it has no {RECORD}" if folder.is_dir() else "there is no such folder"
+        raise InputError(f"{folder} is not a run: {cause}. `kgalign align --out RUN` makes one.")
+    record = storage.read_json(folder / RECORD)
+    if not is_run(folder):
+        raise InputError(f"{folder} is not a run: another program wrote its {RECORD}.")
+    if (version := record.get("format_version")) != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} is in run format {version}, and this kgalign reads format {FORMAT_VERSION}. "
+            "Upgrade kgalign."
+        )
+    return record

@@ -1,0 +1,175 @@
+"""The public face of a finished alignment."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from kgalign import evaluation, io, progress
+from kgalign.config import check_choice, check_confidence
+from kgalign.errors import InputError
+from kgalign.graph import SIDES, Indices, Summary, distinct_links
+from kgalign.matching.base import FrozenScores, Links, known_links, unlinked
+from kgalign.runs import explain, report, storage
+from kgalign.runs.folder import staged
+from kgalign.runs.result import Result
+from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Run:
+    """A finished alignment. `kgalign.align` makes one, and `Run.open` reads one from a folder.
+
+    Tables are pyarrow's; call `.to_pandas()` or `.to_pylist()` on them as you like.
+    """
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+    @classmethod
+    def open(cls, folder: PathLike) -> Run:
+        """Read a saved run. It needs none of the files that it was made from."""
+        return cls(Result.read(Path(folder)))
+
+    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+        """Write the run to a new or empty folder, or over another run if `overwrite` is set."""
+        with staged(Path(folder), overwrite) as staging:
+            tables = {"alignment": self.links, "correspondences": self.correspondences}
+            for name, table in tables.items():
+                if table is not None:
+                    storage.write_tsv(table, staging / f"{name}.tsv")
+            storage.write_table(self.candidates, staging / "candidates.parquet")
+            self.result.write(staging)
+
+    def __repr__(self) -> str:
+        config = self.record["config"]
+        return f"Run({len(self.links):,} links, {config['model']} + {config['matcher']})"
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """The content of run.json: settings, inputs, signals, times and the estimate."""
+        return self.result.record
+
+    @property
+    def metrics(self) -> evaluation.Metrics | None:
+        """The scores on the task's test links, if it had any."""
+        return self.result.metrics
+
+    @property
+    def correspondences(self) -> pa.Table | None:
+        """The relations and attributes that the matcher found to correspond."""
+        return self.result.correspondences
+
+    @cached_property
+    def links(self) -> pa.Table:
+        """The new links, best first: left, right, score and confidence."""
+        return link_table(self.result.task, self.result.links())
+
+    @cached_property
+    def candidates(self) -> pa.Table:
+        """The best candidates of each unlinked entity: left, right, rank and score."""
+        return candidate_table(self.result.task, self.result.candidates)
+
+    @cached_property
+    def _scores(self) -> FrozenScores:
+        from kgalign.runs.scoring import frozen_scores
+
+        return frozen_scores(self.result)
+
+    def with_min_confidence(self, min_confidence: float) -> Run:
+        """The same run, cut at another confidence. Its `metrics` are dropped."""
+        check_confidence(min_confidence)
+        if self.result.proposals.confidence is None:
+            raise InputError(f"The {self.record['config']['matcher']} matcher gives no confidence.")
+        config = self.record["config"] | {"min_confidence": min_confidence}
+        return Run(replace(self.result, record=self.record | {"config": config}, metrics=None))
+
+    def evaluate(self, links: Any) -> evaluation.Metrics:
+        """Score the run against reference links, leaving out those that it was trained on.
+
+        `links` is a file, a table or a list of pairs, or index pairs such as `task.test_links`.
+        """
+        task = self.result.task
+        given = distinct_links(self._resolve(links))
+        reference = distinct_links(given, without=known_links(task))
+        if not len(reference):
+            cause = "the run was given all of these links" if len(given) else "there are no links"
+            raise InputError(f"Nothing to score: {cause}. Evaluate on links that were held out.")
+        if known := len(given) - len(reference):
+            progress.say(f"Left out {known:,} of the {len(given):,} links: the run was given them.")
+        return evaluation.evaluate(self._scores, self.result.found(), reference, unlinked(task))
+
+    def score(self, pairs: Any) -> pa.Table:
+        """Score any pairs, in their order. Only the matcher's own links have a confidence."""
+        wanted = self._resolve(pairs)
+        proposals, confidence = self.result.proposals, None
+        if proposals.confidence is not None:
+            confidence = np.append(proposals.confidence, np.nan)[lookup(wanted, proposals.pairs)]
+        return link_table(self.result.task, Links(wanted, self._scores.score(wanted), confidence))
+
+    def embeddings(self) -> pa.Table:
+        """A row an entity: graph ("left" or "right"), entity and vector. Compare by cosine."""
+        if not self.result.embeddings:
+            raise InputError("This run has no embeddings, because it trained no model.")
+        return embedding_table(self.result.task, self.result.embeddings)
+
+    def explain(self, entity: str, *, count: int = 5) -> list[explain.Explanation]:
+        """An entity's best candidates and their evidence, for each graph that has the entity."""
+        return explain.explain(self.result, entity, count)
+
+    def report(self) -> str:
+        """One self-contained HTML page about the run."""
+        return report.render(self.result)
+
+    def write_review(self, path: PathLike, count: int = 100) -> int:
+        """Write the least certain links for a person to judge, and return how many there were.
+
+        `kgalign.load(..., review=path)` takes the filled-in file.
+        """
+        if count < 1:
+            raise InputError(f"The number of links to review must be at least 1, not {count}.")
+        task = self.result.task
+        links = self.result.proposals.take(np.arange(len(self.result.found()))[::-1][:count])
+        table = link_table(task, links)
+        for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
+            table = table.append_column(f"{side}_name", graph.names.take(links.pairs[:, column]))
+        io.write_review(table, Path(path))
+        return len(table)
+
+    def export(
+        self,
+        format: str,
+        path: PathLike,
+        *,
+        with_seeds: bool = False,
+        left_base: str | None = None,
+        right_base: str | None = None,
+    ) -> int:
+        """Write the links as "sameas", "sssom" or "oaei", and return how many were written.
+
+        `with_seeds` adds the links that the run was given. The bases are the IRI prefixes for
+        identifiers that are not IRIs themselves.
+        """
+        check_choice("format", format, io.EXPORTS)
+        table = link_table(self.result.task, self.result.links(with_seeds=with_seeds))
+        bases = {"left_base": left_base, "right_base": right_base}
+        set_aside = io.export_links(table, format, Path(path), **bases)
+        for line in Summary(set_aside=tuple(set_aside)).lines():
+            progress.warn(line)
+        return len(table) - sum(aside.count for aside in set_aside)
+
+    def _resolve(self, links: Any) -> Indices:
+        task = self.result.task
+        if isinstance(links, np.ndarray) and links.dtype.kind in "iu":
+            return replace(task, test_links=links.astype(np.int64)).test_links
+        resolved = io.resolve_links(links, task.left.entities, task.right.entities)
+        for line in Summary(set_aside=resolved.summary.set_aside).lines():
+            progress.say(line)
+        return resolved.pairs

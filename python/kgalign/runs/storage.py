@@ -1,0 +1,128 @@
+"""The files of a run: JSON, TSV, Parquet and safetensors, and nothing that can run code."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from kgalign.errors import InputError
+from kgalign.graph import KnowledgeGraph
+
+Arrays: TypeAlias = Mapping[str, NDArray[Any]]
+
+_ROWS_A_BATCH = 65_536
+_TRIPLE = ("head", "relation", "tail")
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing from the run.") from error
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"{path} is damaged or unreadable: {error}") from error
+
+
+def write_json(content: Any, path: Path) -> None:
+    path.write_text(json.dumps(content, indent=2) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    with _reading(path):
+        return json.loads(path.read_bytes())
+
+
+def write_tsv(table: pa.Table, path: Path) -> None:
+    """Write a header and the rows, quoted as `csv` does. A null is an empty cell."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        # The writer quotes the characters of its line ending, so it keeps its CRLF, cut to LF here.
+        lines = SimpleNamespace(write=lambda line: file.write(line[:-2] + "\n"))
+        writer = csv.writer(lines, delimiter="\t")
+        writer.writerow(table.column_names)
+        for batch in table.to_batches(_ROWS_A_BATCH):
+            columns = (cells.cast(pa.string()).to_pylist() for cells in batch.columns)
+            writer.writerows(zip(*columns, strict=True))
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    with path.open("wb") as file:
+        pq.write_table(table, file, compression="zstd")
+
+
+def read_table(path: Path) -> pa.Table:
+    with _reading(path), path.open("rb") as file:
+        return pq.ParquetFile(file).read().combine_chunks()
+
+
+def write_arrays(arrays: Arrays, path: Path) -> None:
+    """Write safetensors, as readable to others as the files beside it."""
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, path)
+    except SafetensorError as error:
+        raise OSError(f"{path.name} could not be written: {error}") from error
+    path.chmod(mode)
+
+
+class StoredArrays(Arrays):
+    """A safetensors file, checked now and read an array at a time."""
+
+    def __init__(self, path: Path) -> None:
+        with _reading(path):
+            self._file = safe_open(path, framework="numpy")
+        self._names = self._file.keys()
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._file.get_tensor(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def write_graph(graph: KnowledgeGraph, folder: Path) -> None:
+    """Write all of a graph but its images, which nothing needs after training."""
+    tables = {
+        "entities": pa.table({"identifier": graph.entities, "name": graph.names}),
+        "relations": pa.table({"identifier": graph.relations}),
+        "attributes": pa.table({"identifier": graph.attributes}),
+        "triples": pa.table(dict(zip(_TRIPLE, graph.triples.T, strict=True))),
+        "literals": graph.literals,
+    }
+    folder.mkdir()
+    for name, table in tables.items():
+        write_table(table, folder / f"{name}.parquet")
+
+
+def read_graph(folder: Path) -> KnowledgeGraph:
+    entities, relations, attributes, triples, literals = (
+        read_table(folder / f"{name}.parquet")
+        for name in ("entities", "relations", "attributes", "triples", "literals")
+    )
+    return KnowledgeGraph(
+        entities=entities["identifier"].combine_chunks(),
+        relations=relations["identifier"].combine_chunks(),
+        attributes=attributes["identifier"].combine_chunks(),
+        triples=np.column_stack([triples[column].to_numpy() for column in _TRIPLE]),
+        literals=literals,
+        names=entities["name"].combine_chunks(),
+    )

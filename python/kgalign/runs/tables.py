@@ -1,0 +1,59 @@
+"""A run's arrays of indices, as tables of identifiers."""
+
+import numpy as np
+import pyarrow as pa
+
+from kgalign.graph import SIDES, Indices, Task, positions
+from kgalign.matching.base import Candidates, Floats, Links, pair_keys
+from kgalign.runs.storage import Arrays
+
+
+def lookup(pairs: Indices, known: Indices) -> Indices:
+    """The row of each pair in `known`, or -1."""
+    return positions(pa.array(pair_keys(pairs)), pa.array(pair_keys(known)))
+
+
+def places(groups: Indices) -> Indices:
+    """Each item's place in its group, from 0. The items of a group are next to each other."""
+    index = np.arange(len(groups))
+    starts = np.diff(groups, prepend=-1) != 0
+    return index - np.maximum.accumulate(np.where(starts, index, 0))
+
+
+def link_table(task: Task, links: Links) -> pa.Table:
+    """left, right, score and confidence. What is not known is null."""
+    confidence = np.full(len(links.pairs), np.nan) if links.confidence is None else links.confidence
+    numbers = {"score": _numbers(links.score), "confidence": _numbers(confidence)}
+    return pa.table(_identifiers(task, links.pairs) | numbers)
+
+
+def candidate_table(task: Task, candidates: Candidates) -> pa.Table:
+    """left, right, rank (from 1, among the left entity's candidates) and score."""
+    ranked = {"rank": places(candidates.pairs[:, 0]) + 1, "score": _numbers(candidates.score)}
+    return pa.table(_identifiers(task, candidates.pairs) | ranked)
+
+
+def embedding_table(task: Task, embeddings: Arrays) -> pa.Table:
+    """graph, entity and vector, and reverse_vector where right-to-left has a space of its own."""
+    tables = []
+    for side, graph in zip(SIDES, (task.left, task.right), strict=True):
+        columns = {"graph": pa.repeat(side, graph.num_entities), "entity": graph.entities}
+        for column, name in (("vector", side), ("reverse_vector", f"reverse.{side}")):
+            if name in embeddings:
+                vectors = embeddings[name]
+                columns[column] = pa.FixedSizeListArray.from_arrays(
+                    vectors.ravel(), vectors.shape[1]
+                )
+        tables.append(pa.table(columns))
+    return pa.concat_tables(tables)
+
+
+def _identifiers(task: Task, pairs: Indices) -> dict[str, pa.Array]:
+    return {
+        "left": task.left.entities.take(pairs[:, 0]),
+        "right": task.right.entities.take(pairs[:, 1]),
+    }
+
+
+def _numbers(values: Floats) -> pa.Array:
+    return pa.array(values.astype(np.float32), mask=np.isnan(values))
