@@ -56,9 +56,7 @@ class _Vocabulary:
             order = order[np.random.RandomState(shuffle).permutation(len(order))]
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order), dtype=np.int32)
-        codes = [
-            np.concatenate([rank[:0], *self._codes.pop(name, [])]) for name in columns
-        ]
+        codes = [np.concatenate([rank[:0], *self._codes.pop(name, [])]) for name in columns]
         return self._words.take(order), [rank[column] for column in codes]
 
 
@@ -72,12 +70,8 @@ class GraphBuilder:
 
     def __init__(self, side: Side) -> None:
         self.side = side
-        self._entities, self._relations, self._attributes = (
-            _Vocabulary() for _ in range(3)
-        )
-        self._literals = {
-            name: _Vocabulary() for name in ("value", "datatype", "language")
-        }
+        self._entities, self._relations, self._attributes = (_Vocabulary() for _ in range(3))
+        self._literals = {name: _Vocabulary() for name in ("value", "datatype", "language")}
 
     def add_entities(self, entities: Text) -> None:
         """Declare entities, which then exist even if no triple names them."""
@@ -119,13 +113,9 @@ class GraphBuilder:
             codes += column
         rows, repeated_literals = distinct_rows(codes)
         literals = {"entity": rows[:, 0], "attribute": rows[:, 1]}
-        literals |= {
-            name: words[name].take(rows[:, i]) for i, name in enumerate(words, start=2)
-        }
+        literals |= {name: words[name].take(rows[:, i]) for i, name in enumerate(words, start=2)}
 
-        graph = KnowledgeGraph(
-            entities, relations, attributes, triples, pa.table(literals)
-        )
+        graph = KnowledgeGraph(entities, relations, attributes, triples, pa.table(literals))
         return graph, [
             *self._repeats("triples", repeated_triples, entities, relations, entities),
             *self._repeats(
@@ -137,12 +127,8 @@ class GraphBuilder:
             ),
         ]
 
-    def _repeats(
-        self, what: str, rows: Indices, *words: pa.StringArray
-    ) -> list[SetAside]:
+    def _repeats(self, what: str, rows: Indices, *words: pa.StringArray) -> list[SetAside]:
         if not len(rows):
             return []
-        example = " ".join(
-            text[i].as_py() or "" for text, i in zip(words, rows[0], strict=False)
-        )
+        example = " ".join(text[i].as_py() or "" for text, i in zip(words, rows[0], strict=False))
         return [SetAside(f"{self.side} graph", f"repeated {what}", len(rows), example)]

@@ -21,9 +21,7 @@ def check_indices(name: str, rows: Indices, sizes: tuple[int, ...]) -> None:
         found = getattr(rows, "dtype", type(rows).__name__)
         raise InputError(f"{name} must be a numpy array of int64, not {found}.")
     if rows.shape[1:] != (len(sizes),):
-        raise InputError(
-            f"{name} must have shape [n, {len(sizes)}], not {list(rows.shape)}."
-        )
+        raise InputError(f"{name} must have shape [n, {len(sizes)}], not {list(rows.shape)}.")
     for column, size in enumerate(sizes):
         # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
         outside = np.flatnonzero(rows[:, column].view(np.uint64) >= size)
@@ -67,20 +65,14 @@ class KnowledgeGraph:
     def __post_init__(self) -> None:
         count = self.num_entities
         check_indices("triples", self.triples, (count, self.num_relations, count))
-        owners = [
-            self.literals[column].to_numpy() for column in ("entity", "attribute")
-        ]
+        owners = [self.literals[column].to_numpy() for column in ("entity", "attribute")]
         check_indices("literals", np.column_stack(owners), (count, self.num_attributes))
         if self.names is not None and len(self.names) != count:
             raise InputError(f"There are {len(self.names)} names for {count} entities.")
         if self.images is not None:
             rows, vectors = self.images.rows, self.images.vectors
             check_indices("images.rows", rows.reshape(-1, 1), (count,))
-            if (
-                vectors.dtype != np.float32
-                or vectors.ndim != 2
-                or len(vectors) != len(rows)
-            ):
+            if vectors.dtype != np.float32 or vectors.ndim != 2 or len(vectors) != len(rows):
                 raise InputError(
                     f"images.vectors must be float32 [{len(rows)}, d], "
                     f"not {vectors.dtype} {list(vectors.shape)}."

@@ -37,9 +37,7 @@ class Summary:
         """Plain text, with the examples quoted and their control characters escaped."""
         lines = []
         for read in self.read:
-            counts = ", ".join(
-                f"{count:,} {what}" for what, count in read.counts.items()
-            )
+            counts = ", ".join(f"{count:,} {what}" for what, count in read.counts.items())
             lines.append(f"Read {read.source} ({read.format}): {counts or 'nothing'}")
             lines += [f"  {note}" for note in read.notes]
         for aside in self.set_aside:

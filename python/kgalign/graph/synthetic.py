@@ -80,9 +80,7 @@ def synthetic_pair(
         >>> synthetic_pair(200, unmatched=0.1).test_links.shape
         (126, 2)
     """
-    if min(entities, relations) < 1 or not (
-        0 <= unmatched <= 1 and 0 < edge_coverage <= 1
-    ):
+    if min(entities, relations) < 1 or not (0 <= unmatched <= 1 and 0 < edge_coverage <= 1):
         raise InputError(
             "A synthetic pair needs an entity and a relation, "
             "`unmatched` in [0, 1] and `edge_coverage` in (0, 1]."
@@ -90,9 +88,7 @@ def synthetic_pair(
     rng = np.random.default_rng(seed)
     own = round(entities * unmatched)
     total = entities + own
-    edges = round(
-        entities * triples_per_entity / edge_coverage * (total / entities) ** 2
-    )
+    edges = round(entities * triples_per_entity / edge_coverage * (total / entities) ** 2)
     world = _World(
         triples=_hidden_triples(rng, total, relations, edges),
         days=rng.integers(-40_000, 18_000, total),
@@ -110,9 +106,7 @@ def synthetic_pair(
         builder = GraphBuilder(side)
         builder.add_entities(identifiers.take(members))
         ends = world.triples[:, ::2] - first
-        known = ((ends >= 0) & (ends < entities)).all(axis=1) & (
-            rng.random(edges) < edge_coverage
-        )
+        known = ((ends >= 0) & (ends < entities)).all(axis=1) & (rng.random(edges) < edge_coverage)
         heads, relation, tails = world.triples[known].T
         relation_iris = _iris(side, "relation", rng.permutation(relations))
         builder.add_edges(
@@ -120,9 +114,7 @@ def synthetic_pair(
             relation_iris.take(relation),
             identifiers.take(tails),
         )
-        for attribute, text, datatype, coverage in _facts(
-            rng, world, side, values, names
-        ):
+        for attribute, text, datatype, coverage in _facts(rng, world, side, values, names):
             owners = members[rng.random(entities) < coverage]
             builder.add_literals(
                 identifiers.take(owners),
@@ -133,29 +125,19 @@ def synthetic_pair(
         graph, _ = builder.build()
         hidden = positions(graph.entities, identifiers)
         if image_dim:
-            graph = _with_images(
-                rng, graph, world.looks[hidden], image_noise, image_coverage
-            )
+            graph = _with_images(rng, graph, world.looks[hidden], image_noise, image_coverage)
         graphs.append(graph)
         linked.append(np.argsort(hidden)[own - first : entities - first])
     left, right = graphs
-    return Task(left, right, distinct_links(np.column_stack(linked))).split(
-        seed_ratio, seed
-    )
+    return Task(left, right, distinct_links(np.column_stack(linked))).split(seed_ratio, seed)
 
 
-def _hidden_triples(
-    rng: np.random.Generator, entities: int, relations: int, edges: int
-) -> Indices:
+def _hidden_triples(rng: np.random.Generator, entities: int, relations: int, edges: int) -> Indices:
     relation = (relations * rng.random(edges) ** 2).astype(np.int64)
     kinds = rng.integers(_KINDS, size=(relations, 2))[relation]
     # Raising a uniform draw to a power makes hubs: a few among the heads, more among the tails.
-    within_kind = (entities / _KINDS * rng.random((edges, 2)) ** (1.2, 2.0)).astype(
-        np.int64
-    )
-    heads, tails = rng.permutation(entities)[
-        (within_kind * _KINDS + kinds) % entities
-    ].T
+    within_kind = (entities / _KINDS * rng.random((edges, 2)) ** (1.2, 2.0)).astype(np.int64)
+    heads, tails = rng.permutation(entities)[(within_kind * _KINDS + kinds) % entities].T
     return np.column_stack([heads, relation, tails])
 
 
@@ -165,9 +147,7 @@ def _facts(
     """Each attribute as one side sees it: its IRI, every entity's value, datatype and coverage."""
     facts: list[tuple[str, pa.Array, str | None, float]] = []
     if values:
-        date, size, code = (
-            f"http://{side}.example/{name}" for name in _ATTRIBUTES[side]
-        )
+        date, size, code = (f"http://{side}.example/{name}" for name in _ATTRIBUTES[side])
         sizes = np.round(world.sizes * rng.normal(1, 0.01, len(world.sizes)), 1)
         facts += [
             (

@@ -30,9 +30,7 @@ def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
     rows, _ = distinct_rows(list(np.concatenate([_no_links(), *links]).T))
     if without is None:
         return rows
-    return rows[
-        ~np.isin(rows[:, 0] << 32 | rows[:, 1], without[:, 0] << 32 | without[:, 1])
-    ]
+    return rows[~np.isin(rows[:, 0] << 32 | rows[:, 1], without[:, 0] << 32 | without[:, 1])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,9 +66,7 @@ class Task:
     def split(self, seed_ratio: float, seed: int = 0) -> "Task":
         """Pool all the links, and draw this share of them as seeds. The rest become test links."""
         if not 0 <= seed_ratio <= 1:
-            raise InputError(
-                f"The seed ratio must be between 0 and 1, not {seed_ratio}."
-            )
+            raise InputError(f"The seed ratio must be between 0 and 1, not {seed_ratio}.")
         if seed < 0:
             raise InputError(f"The random seed must be 0 or more, not {seed}.")
         links = distinct_links(
@@ -84,7 +80,9 @@ class Task:
         )
         return replace(
             self,
-            seed_links=distinct_links(links[is_seed], self.accepted_links),
+            seed_links=distinct_links(
+                links[is_seed], self.accepted_links, without=self.rejected_links
+            ),
             validation_links=_no_links(),
             test_links=links[~is_seed],
         )

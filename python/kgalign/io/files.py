@@ -1,0 +1,105 @@
+"""Opening files, compressed or not, and writing them whole or not at all."""
+
+import bz2
+import codecs
+import gzip
+import hashlib
+import lzma
+import os
+import secrets
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from kgalign.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_COMPRESSIONS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+
+
+def as_path(source: object) -> Path | None:
+    """The path that `source` names, or None if it is something in memory."""
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def format_suffix(path: Path) -> str:
+    """The extension that tells the format: ".ttl" for "a.TTL.gz"."""
+    if path.suffix.lower() in _COMPRESSIONS:
+        path = path.with_suffix("")
+    return path.suffix.lower()
+
+
+def find_files(folder: Path, *patterns: str) -> list[Path]:
+    """The files that match any of the patterns, compressed or not. Hidden files don't count."""
+    endings = ("", *_COMPRESSIONS)
+    found = (path for name in patterns for end in endings for path in folder.glob(name + end))
+    return sorted({path for path in found if path.is_file() and not path.name.startswith(".")})
+
+
+def find_file(folder: Path, pattern: str) -> Path:
+    """The file that a layout cannot do without."""
+    if found := find_files(folder, pattern):
+        return found[0]
+    raise InputError(f"{folder}: the file {pattern} is missing.")
+
+
+def require_file(path: Path) -> None:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder.")
+    if not path.is_file():
+        raise InputError(f"{path}: expected a file, but this is a folder, a pipe or a device.")
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """Read a file's contents, decompressed, from after its byte-order mark."""
+    require_file(path)
+    try:
+        with _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+            if stream.peek(3).startswith(codecs.BOM_UTF8):
+                stream.read(3)
+            yield stream
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{path}: cannot be read: {error}.") from None
+
+
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file's start to tell which of two formats it has."""
+    with open_bytes(path) as stream:
+        return stream.read(1 << 16)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """Write beside `path`, and move the result there only if the block succeeds."""
+    target = Path(path).expanduser()
+    try:
+        if target.exists() and not target.is_file():  # Such as /dev/stdout: never replace it.
+            with target.open("wb") as stream:
+                yield stream
+            return
+        target = target.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial = target.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            with partial.open("xb") as stream:
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None

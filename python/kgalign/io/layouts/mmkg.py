@@ -1,0 +1,32 @@
+"""MMKG's layout: a folder a graph, with entity triples, numerical triples and image vectors."""
+
+from pathlib import Path
+
+from kgalign.errors import InputError
+from kgalign.graph import GraphBuilder
+from kgalign.io.delimited import Dialect
+from kgalign.io.files import as_path, find_files
+from kgalign.io.log import Log
+from kgalign.io.tables import TABS
+from kgalign.io.triples import add_attribute_triples, add_triples
+
+# The lines look like N-Triples, but many of their terms are not IRIs.
+_SPACES = Dialect(" ", quoted=False)
+
+
+def add_graph(folder: Path, builder: GraphBuilder, log: Log) -> None:
+    found = find_files(folder, "*_EntityTriples.txt")
+    if len(found) != 1:
+        raise InputError(
+            f"{folder}: a graph's folder must hold one *_EntityTriples.txt, as MMKG's do. "
+            "Name the graph's file, or give a benchmark folder alone."
+        )
+    add_triples(found[0], builder, log, _SPACES)
+    for path in find_files(folder, "*_NumericalTriples.txt"):
+        add_attribute_triples(path, builder, log, TABS)
+
+
+def find_images(source: object) -> Path | None:
+    """The image vectors of a graph, if it is an MMKG folder that has them."""
+    folder = as_path(source)
+    return next(iter(find_files(folder, "*_ImageData.h5")), None) if folder else None

@@ -1,0 +1,93 @@
+"""Finding the entities that links name, and saying why when they aren't there."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgalign.errors import InputError
+from kgalign.graph import SIDES, Indices, positions
+from kgalign.graph.builder import Text
+from kgalign.io.links.base import DEFAULT_BASES, LinkRows, as_iri
+from kgalign.io.log import Log
+from kgalign.io.terms import mask
+
+
+def resolve(links: LinkRows, left: pa.Array, right: pa.Array, log: Log) -> tuple[Indices, pa.Table]:
+    """The links whose entities exist, as [n, 2] indices and as rows. Most of them must."""
+    rows = links.rows
+    pairs = np.column_stack(
+        [_find(rows["left"], left, "left"), _find(rows["right"], right, "right")]
+    )
+    fits = (pairs >= 0).all(axis=1)
+    if fits.all():
+        return pairs, rows
+
+    turned = np.column_stack(
+        [_find(rows["right"], left, "left"), _find(rows["left"], right, "right")]
+    )
+    fits_turned = (turned >= 0).all(axis=1)
+    mostly_turned = fits_turned.sum() > fits.sum()
+    if links.symmetric:
+        turn = fits_turned if mostly_turned else fits_turned & ~fits
+        pairs[turn], fits = turned[turn], fits | turn
+    swapped = fits_turned & ~fits
+    if mostly_turned and 2 * fits_turned.sum() > len(rows) - fits.sum() and not links.symmetric:
+        row = rows.slice(int(swapped.argmax()), 1).to_pylist()[0]
+        raise InputError(
+            f"{_where(links, row)}: the columns are swapped: {row['left']!r} is in the right graph "
+            f"and {row['right']!r} in the left. Swap the columns, or the two graphs."
+        )
+    if 2 * fits.sum() < len(rows):
+        raise _misfit(links, pairs, turned, left, right)
+
+    rows = log.drop(links.source, rows, swapped, "links with their columns swapped")
+    rows = log.drop(links.source, rows, ~fits[~swapped], "links to entities that are in no triple")
+    return pairs[fits], rows
+
+
+def _find(cells: Text, entities: pa.Array, side: str) -> Indices:
+    found = positions(cells, entities)
+    missing = found < 0
+
+    def retry(suspect: Text, respell: Callable[[], Indices]) -> None:
+        if (mask(suspect) & missing).any():
+            found[missing] = np.maximum(found, respell())[missing]
+
+    # A layout's "name" in quotes loses them when its links are read as CSV.
+    retry(
+        pc.any(pc.starts_with(entities, '"'), min_count=0).as_py(),
+        lambda: positions(pc.binary_join_element_wise('"', cells, '"', ""), entities),
+    )
+    # Our exports spell each identifier as a valid IRI.
+    base = DEFAULT_BASES[side]
+    retry(
+        pc.match_substring_regex(cells, f"^{base}|%"),
+        lambda: positions(cells, pa.array([as_iri(name, base) for name in entities.to_pylist()])),
+    )
+    return found
+
+
+def _where(links: LinkRows, row: dict[str, object]) -> str:
+    return f"{links.source}:{row['line']}" if "line" in row else links.source
+
+
+def _misfit(
+    links: LinkRows, pairs: Indices, turned: Indices, left: pa.Array, right: pa.Array
+) -> InputError:
+    column = int((pairs < 0).sum(axis=0).argmax())
+    failed = np.flatnonzero(pairs[:, column] < 0)
+    # The first row may be a header in words that we don't know.
+    index = failed[1] if failed[0] == 0 and len(failed) > 1 else failed[0]
+    row = links.rows.slice(index, 1).to_pylist()[0]
+    side, entities = SIDES[column], (left, right)[column]
+    place = f"in the {SIDES[1 - column]} graph only"
+    if turned[index, 1 - column] < 0:
+        place = "in neither graph"
+    return InputError(
+        f"{_where(links, row)}: {row[side]!r} is {place}, and "
+        f"{(pairs < 0).any(axis=1).sum():,} of the {len(pairs):,} links don't fit. "
+        f"The {side} graph's identifiers look like {entities[0].as_py()!r}. "
+        "Are the columns left, right, and are these links for these graphs?"
+    )

@@ -1,0 +1,74 @@
+"""SSSOM/TSV: a table of prefixed names, under a commented YAML block that defines the prefixes."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+
+from kgalign.errors import InputError
+from kgalign.io.links.base import Link, expand
+from kgalign.io.log import Log
+from kgalign.io.tables import Table
+from kgalign.io.terms import is_empty, matches
+
+_STANDARD_PREFIXES = {
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "semapv": "https://w3id.org/semapv/vocab/",
+}
+_NAMESPACE = re.compile(r"[^/#]*//[^/#]*/(?:[^/#]*[/#](?=.))*|.*[:/#](?=.)|.*")
+
+
+def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
+    """Apply what SSSOM adds to a table of links: negation, "no match" rows, and prefixes."""
+    import yaml
+
+    if "modifier" in rows.column_names:
+        rows = log.drop(table.name, rows, ~is_empty(rows["modifier"]), "negated mappings")
+    absent = matches(rows["left"], "^sssom:NoTermFound$") | matches(
+        rows["right"], "^sssom:NoTermFound$"
+    )
+    rows = log.drop(table.name, rows, absent, "rows that record no match")
+    # A spreadsheet pads the block's lines with tabs.
+    block = "\n".join(line[1:].rstrip() for line in table.above if line.startswith("#"))
+    try:
+        metadata = yaml.load(block, yaml.BaseLoader)  # This loader builds only text and containers.
+    except yaml.YAMLError as error:
+        raise InputError(f"{table.name}: the metadata block is not valid YAML: {error}") from None
+    prefixes = metadata.get("curie_map", {}) if isinstance(metadata, dict) else {}
+    if not isinstance(prefixes, dict) or not all(isinstance(iri, str) for iri in prefixes.values()):
+        raise InputError(f"{table.name}: `curie_map` must map each prefix to an IRI.")
+    return expand(rows, prefixes)
+
+
+def write(links: list[Link]) -> Iterator[str]:
+    prefixes = {namespace: prefix for prefix, namespace in _STANDARD_PREFIXES.items()}
+
+    def curie(iri: str, side: str) -> str:
+        namespace = _NAMESPACE.findall(iri)[0]
+        prefix = prefixes.setdefault(namespace, f"{side}{len(prefixes) - 1}")
+        return f"{prefix}:{iri[len(namespace) :]}"
+
+    rated = any(link.confidence is not None for link in links)
+    header = ["subject_id", "predicate_id", "object_id", "mapping_justification", "confidence"]
+    rows = [header] + [
+        [
+            curie(link.left, "left"),
+            "owl:sameAs",
+            curie(link.right, "right"),
+            "semapv:CompositeMatching",
+            "" if link.confidence is None else f"{link.confidence:.6f}",
+        ]
+        for link in links
+    ]
+    table = "".join("\t".join(row if rated else row[:-1]) + "\n" for row in rows)
+    digest = hashlib.sha256((repr(prefixes) + table).encode()).hexdigest()[:32]
+
+    yield "#curie_map:\n"
+    for namespace, prefix in prefixes.items():
+        yield f"#  {prefix}: {json.dumps(namespace, ensure_ascii=False)}\n"
+    yield f"#mapping_set_id: https://w3id.org/sssom/mappings/{digest}\n"
+    yield "#license: https://w3id.org/sssom/license/unspecified\n"
+    yield "#mapping_tool: kgalign\n"
+    yield table

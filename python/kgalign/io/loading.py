@@ -1,0 +1,165 @@
+"""From files or tables to a Task."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kgalign.errors import InputError
+from kgalign.graph import SIDES, Indices, SetAside, Task, distinct_links
+from kgalign.graph.rows import distinct_rows
+from kgalign.io.files import as_path
+from kgalign.io.graphs import read_graph
+from kgalign.io.images import read_images
+from kgalign.io.keyed import Keys
+from kgalign.io.layouts import mmkg, read_benchmark
+from kgalign.io.layouts.base import Benchmark
+from kgalign.io.links import read_link_rows
+from kgalign.io.links.resolve import resolve
+from kgalign.io.links.review import apply_reviews
+from kgalign.io.log import Log
+from kgalign.io.names import read_names
+from kgalign.io.tables import Source
+
+
+def load(
+    left: Source,
+    right: Source | None = None,
+    *,
+    links: Source | None = None,
+    seed_ratio: float | None = None,
+    seed: int = 0,
+    fold: int = 1,
+    attributes: tuple[Source | None, Source | None] = (None, None),
+    names: Source | None = None,
+    images: Source | None = None,
+    review: Source | None = None,
+) -> Task:
+    """Read two graphs and the links between them. No format has to be named.
+
+    Args:
+        left: A graph (an RDF file, a file or in-memory table of triples, or an MMKG folder), or a
+            benchmark folder that holds both.
+        right: The other graph.
+        links: Known links: two columns, owl:sameAs, SSSOM or OAEI XML. They replace a folder's own.
+        seed_ratio: The share of the links to train on; the rest are held out for scoring. By
+            default a folder's own split is used, and otherwise all the links are seeds.
+        seed: Fixes that draw.
+        fold: Which of an OpenEA folder's splits to use.
+        attributes: Each graph's attribute triples, where they are in a table of their own.
+        names: Entities' names: one source for both graphs, or a tuple of one for each.
+        images: Image vectors, likewise. They replace a folder's own.
+        review: A review file, or a list of them. Accepted pairs become seeds, and rejected pairs
+            are never linked.
+
+    Returns:
+        The task. Its `summary` says what was read and what was set aside.
+
+    Raises:
+        InputError: With the file, the line and the cause.
+
+    Example:
+        >>> load([("a", "knows", "b")], [("x", "kennt", "y")], links=[("a", "x")]).seed_links.shape
+        (1, 2)
+    """
+    log = Log()
+    inputs = _read_graphs(left, right, attributes, fold, log)
+    task = Task(inputs.left, inputs.right)
+    numbers = inputs.numbers or (None, None)
+    keys = [Keys(task.left.entities, numbers[0]), Keys(task.right.entities, numbers[1])]
+
+    if links is None:
+        task = _with_own_links(task, inputs, log)
+    else:
+        task = replace(task, seed_links=_read_links([links], task, log))
+    if seed_ratio is not None:
+        task = task.split(seed_ratio, seed)
+    if review is not None:
+        is_list = isinstance(review, list | tuple) and all(map(as_path, review))
+        task = apply_reviews(task, review if is_list else [review], log)
+
+    left_names, right_names = _per_side(names, read_names, keys, log)
+    left_images, right_images = _per_side(_or_own(images, inputs.images), read_images, keys, log)
+    if left_images and right_images:
+        widths = (left_images.vectors.shape[1], right_images.vectors.shape[1])
+        if widths[0] != widths[1]:
+            raise InputError(
+                f"The left image vectors are {widths[0]} wide and the right {widths[1]}. "
+                "Both must come from the same model."
+            )
+    return replace(
+        task,
+        left=replace(task.left, names=left_names, images=left_images),
+        right=replace(task.right, names=right_names, images=right_images),
+        summary=log.summary(),
+    )
+
+
+def _read_graphs(
+    left: Source, right: Source | None, attributes: Sequence[Source | None], fold: int, log: Log
+) -> Benchmark:
+    if not isinstance(attributes, tuple | list) or len(attributes) != 2:
+        raise InputError("`attributes` must be a pair: the left graph's and the right's, or None.")
+    if right is not None:
+        graphs = zip((left, right), attributes, SIDES, strict=True)
+        first, second = (read_graph(*graph, log) for graph in graphs)
+        return Benchmark(first, second, images=(mmkg.find_images(left), mmkg.find_images(right)))
+    folder = as_path(left)
+    if folder is None:
+        raise InputError("A table is one graph. Give the other too.")
+    if any(source is not None for source in attributes):
+        raise InputError(f"{folder}: a benchmark folder takes no attribute files but its own.")
+    return read_benchmark(folder, fold, log)
+
+
+def _with_own_links(task: Task, inputs: Benchmark, log: Log) -> Task:
+    backwards = _read_links(inputs.reversed_links, Task(task.right, task.left), log)
+    links = distinct_links(_read_links(inputs.links, task, log), backwards[:, ::-1])
+    if not inputs.seed_links:
+        return replace(task, seed_links=links)
+    seeds = _read_links(inputs.seed_links, task, log)
+    validation = distinct_links(_read_links(inputs.validation_links, task, log), without=seeds)
+    held_out = distinct_links(links, without=distinct_links(seeds, validation))
+    return replace(task, seed_links=seeds, validation_links=validation, test_links=held_out)
+
+
+def _read_links(sources: Sequence[Source], task: Task, log: Log) -> Indices:
+    found = []
+    for source in sources:
+        links = read_link_rows(source, log)
+        pairs, _ = resolve(links, task.left.entities, task.right.entities, log)
+        pairs, repeats = distinct_rows(list(np.transpose(pairs)))
+        if len(repeats):
+            example = f"{task.left.entities[repeats[0, 0]]} {task.right.entities[repeats[0, 1]]}"
+            log.set_aside(SetAside(links.source, "repeated links", len(repeats), example))
+        found.append(pairs)
+    return distinct_links(*found)
+
+
+def _or_own(given: Source | None, own: Source | None) -> Source | None:
+    """What the user gave, with a folder's own files for the sides that it leaves out."""
+    if not isinstance(given, tuple) or len(given) != 2:
+        return own if given is None else given
+    if isinstance(own, tuple):
+        return tuple(map(_or_own, given, own))
+    return own if all(source is None for source in given) else given
+
+
+def _per_side(
+    source: Source | None,
+    read: Callable[[Source, list[Keys], Log], list[Any]],
+    keys: list[Keys],
+    log: Log,
+) -> list[Any]:
+    """Read one source for both graphs, or a tuple of one for each."""
+    if source is None:
+        return [None, None]
+    if not isinstance(source, tuple):
+        return read(source, keys, log)
+    if len(source) != 2:
+        raise InputError("Give one source for both graphs, or a pair: the left's and the right's.")
+    return [
+        None if own is None else read(own, [side], log)[0]
+        for own, side in zip(source, keys, strict=True)
+    ]

@@ -1,0 +1,61 @@
+"""Collecting the summary while the inputs are read."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from kgalign.graph import SetAside, SourceRead, Summary
+
+
+class Log:
+    """A `Summary` in the making."""
+
+    def __init__(self) -> None:
+        self._read: list[SourceRead] = []
+        self._set_aside: dict[tuple[str, str], SetAside] = {}
+
+    def read(
+        self,
+        source: object,
+        format: str,
+        counts: dict[str, int],
+        sha256: str,
+        notes: Iterable[str] = (),
+    ) -> None:
+        self._read.append(SourceRead(str(source), format, counts, sha256, tuple(notes)))
+
+    def note(self, note: str) -> None:
+        """Add a remark about the source that was read last."""
+        self._read[-1] = replace(self._read[-1], notes=(*self._read[-1].notes, note))
+
+    def set_aside(self, *records: SetAside) -> None:
+        """Records with the same source and reason add up, and keep the first example."""
+        for record in records:
+            key = (record.source, record.reason)
+            if earlier := self._set_aside.get(key):
+                record = replace(earlier, count=earlier.count + record.count)
+            if record.count:
+                self._set_aside[key] = record
+
+    def drop(
+        self, source: object, rows: pa.Table, unwanted: NDArray[np.bool_], reason: str
+    ) -> pa.Table:
+        """`rows` without the unwanted ones, which are counted."""
+        if not unwanted.any():
+            return rows
+        example = describe(rows, int(unwanted.argmax()))
+        self.set_aside(SetAside(str(source), reason, int(unwanted.sum()), example))
+        return rows.filter(~unwanted)
+
+    def summary(self) -> Summary:
+        return Summary(tuple(self._read), tuple(self._set_aside.values()))
+
+
+def describe(rows: pa.Table, index: int) -> str:
+    """One row's text, after its line number if it has one."""
+    row = rows.slice(index, 1).to_pylist()[0]
+    text = " ".join(cell for cell in row.values() if isinstance(cell, str) and cell)
+    return f"line {row['line']}: {text}".rstrip(": ") if "line" in row else text
