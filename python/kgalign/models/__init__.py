@@ -8,26 +8,36 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from kgalign.errors import InputError
 from kgalign.models.base import Embeddings, Trained
+from kgalign.models.config import TrainingConfig
 from kgalign.models.ibmea.config import IbmeaConfig
 from kgalign.models.otea.config import OteaConfig
 
 if TYPE_CHECKING:
-    import numpy as np
     import torch
 
-    from kgalign.graph import Task
+    from kgalign.graph import Indices, KnowledgeGraph, Task
 
-__all__ = ["MODELS", "Embeddings", "IbmeaConfig", "Model", "OteaConfig", "Trained", "train"]
+__all__ = [
+    "MODELS",
+    "Embeddings",
+    "IbmeaConfig",
+    "Model",
+    "OteaConfig",
+    "Trained",
+    "train",
+    "usable_signals",
+]
 
 
 @dataclass(frozen=True)
 class Model:
     """A model's settings class, the signals that it can use, and the module with its `Trainer`."""
 
-    config: type
+    config: type[TrainingConfig]
     signals: tuple[str, ...]
     module: str
 
@@ -42,22 +52,55 @@ MODELS = {
 }
 
 
+def usable_signals(name: str, task: Task, without: Collection[str] = ()) -> tuple[str, ...]:
+    """The signals that this model can use, that both graphs have, and that aren't left out."""
+    return tuple(
+        signal
+        for signal in MODELS[name].signals
+        if signal not in without and _has(task.left, signal) and _has(task.right, signal)
+    )
+
+
+def _has(graph: KnowledgeGraph, signal: str) -> bool:
+    if signal == "images":
+        return graph.images is not None and len(graph.images.rows) > 0
+    return len(graph.literals if signal == "attributes" else graph.triples) > 0
+
+
 def train(
     name: str,
     task: Task,
-    seed_links: np.ndarray,
-    config: Any = None,
+    seed_links: Indices,
+    config: TrainingConfig | None = None,
     *,
     without: Collection[str] = (),
     device: torch.device | str = "cpu",
     seed: int = 0,
 ) -> Trained:
-    """Train the model `name` on `seed_links` ([n, 2], left and right indices).
+    """Train the model `name` on `seed_links` (int64 [n, 2], as left and right entities).
 
-    The task's own seed links and test links are never read.
+    Of the task's own links, only the validation links and the rejected links are read.
     """
+    import torch
+
+    from kgalign.graph.knowledge_graph import check_indices
     from kgalign.models.loop import fit
 
+    if name not in MODELS:
+        raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
     model = MODELS[name]
+    check_indices("seed_links", seed_links, (task.left.num_entities, task.right.num_entities))
+    if not len(seed_links):
+        raise InputError(
+            f"{name} learns from seed links, and there are none. "
+            "Give some, or use the evidence matcher, which can start without them."
+        )
+    signals = usable_signals(name, task, without)
+    if not signals:
+        raise InputError(
+            f"{name} has nothing to learn from. It needs one of these in both graphs, and not "
+            f"left out: {', '.join(model.signals)}."
+        )
     trainer = import_module(model.module).Trainer
-    return fit(trainer, task, seed_links, config or model.config(), without, device, seed)
+    config = config or model.config()
+    return fit(name, trainer, task, seed_links, config, signals, torch.device(device), seed)

@@ -1,0 +1,64 @@
+"""Sparse bags of the relations and the attributes that each entity has.
+
+Rows are the left graph's entities and then the right's. The graphs share no column, since the same
+identifier need not mean the same thing in both.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from kgalign.graph import Indices, KnowledgeGraph
+
+
+def relation_bags(
+    left: KnowledgeGraph, right: KnowledgeGraph, size: int, log_counts=True, directed=True
+) -> sparse.csr_array:
+    """log(1 + count) for the `size` commonest relations, as head and as tail apart."""
+    if not directed:
+        bags = _commonest(
+            [
+                _count(
+                    g.triples[:, [0, 2]].T.ravel(),
+                    np.tile(g.triples[:, 1], 2),
+                    (g.num_entities, g.num_relations),
+                )
+                for g in (left, right)
+            ],
+            size,
+        )
+        return bags.log1p() if log_counts else bags
+    counts = []
+    for graph in (left, right):
+        heads, relations, tails = graph.triples.T
+        entities, roles = np.r_[heads, tails], np.r_[2 * relations, 2 * relations + 1]
+        counts.append(_count(entities, roles, (graph.num_entities, 2 * graph.num_relations)))
+    bags = _commonest(counts, 2 * size)
+    return bags.log1p() if log_counts else bags
+
+
+def attribute_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sparse.csr_array:
+    """1 for each of the `size` commonest attributes that an entity has, whatever its value."""
+    counts = [
+        _count(
+            graph.literals["entity"].to_numpy(),
+            graph.literals["attribute"].to_numpy(),
+            (graph.num_entities, graph.num_attributes),
+        )
+        for graph in (left, right)
+    ]
+    return _commonest(counts, size).sign()
+
+
+def _count(rows: Indices, columns: Indices, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
+
+
+def _commonest(counts: list[sparse.csr_array], size: int) -> sparse.csr_array:
+    """Join both graphs' counts, keeping the columns that most entities have.
+
+    The graphs take turns to choose, so that a large one can't crowd out a small one.
+    """
+    owners = [np.bincount(side.indices, minlength=side.shape[1]) for side in counts]
+    turns = [np.argsort(np.argsort(-side, kind="stable")) for side in owners]
+    chosen = np.argsort(np.concatenate(turns), kind="stable")[:size]
+    return sparse.csr_array(sparse.block_diag(counts, format="csr"))[:, np.sort(chosen)]

@@ -1,0 +1,126 @@
+"""OTEA's Algorithm 1."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from kgalign.graph import Task
+from kgalign.models.base import Embeddings
+from kgalign.models.optimisers import RMSPROP, Adam
+from kgalign.models.otea.config import OteaConfig
+from kgalign.models.otea.model import Otea
+from kgalign.models.otea.transe import TransE
+from kgalign.models.steps import replayed, shuffled_batches
+
+
+class _Alignment:
+    """Minimises a loss over the mappings and over the entities of a batch."""
+
+    def __init__(
+        self, model: Otea, rate: float, map_rate, betas: tuple[float, float] = (0.9, 0.999)
+    ) -> None:
+        self._mappings = Adam([model.mappings], map_rate, betas)
+        self._entities = Adam([model.entities], rate, betas)
+
+    def step(self, loss: Tensor, rows: Tensor, vectors: Tensor) -> Tensor:
+        of_mappings, of_vectors = torch.autograd.grad(loss, [*self._mappings.parameters, vectors])
+        self._mappings.step([of_mappings])
+        self._entities.step_rows(rows, of_vectors.flatten(0, 1))
+        return loss.detach()
+
+
+class Trainer:
+    """Alternates between the graphs' structure, the linked entities, and the two distributions."""
+
+    needs_validation = False
+
+    def __init__(
+        self, task: Task, config: OteaConfig, signals: tuple[str, ...], device: torch.device
+    ) -> None:
+        self.config = config
+        self.model = model = Otea(task, config).to(device)
+        self._sizes = [task.left.num_entities, task.right.num_entities]
+        self._offsets = torch.tensor([0, task.left.num_entities], device=device)
+        self._graphs = [
+            TransE(entities, relations, torch.tensor(graph.triples), config)
+            for graph, entities, relations in zip(
+                (task.left, task.right),
+                model.entities.split(self._sizes),
+                model.relations.tensor_split([task.left.num_relations]),
+                strict=True,
+            )
+        ]
+        self._entity_level = _Alignment(model, config.link_rate, config.map_rate)
+        self._group_level = _Alignment(model, config.group_rate, config.group_rate, RMSPROP)
+        self._critics = Adam(model.critics.parameters(), config.group_rate, RMSPROP)
+
+    def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
+        """One pass of Algorithm 1."""
+        if self.config.final_rate != 1:
+            c = self.config
+            f = 1 - (1 - c.final_rate) * epoch / c.epochs
+            for g in self._graphs:
+                g._step.lr.fill_(c.triple_rate * f)
+            self._entity_level._entities.lr.fill_(c.link_rate * f)
+            self._entity_level._mappings.lr.fill_(c.map_rate * f)
+        log = {"structure_loss": _mean([graph.train_epoch() for graph in self._graphs])}
+        log["entity_loss"] = _mean([self._fit_links(batch) for batch in self._link_batches(links)])
+        if self.config.group_batches:
+            log["group_loss"] = _mean(
+                [self._match_groups(batch) for batch in self._group_batches()]
+            )
+        gaps = zip(("left", "right"), self.model.orthogonality_gaps(), strict=False)
+        return {
+            "loss": torch.stack([*log.values()]).sum(),
+            **log,
+            **{f"{source}_orthogonality_gap": gap for source, gap in gaps},
+        }
+
+    @replayed
+    def _fit_links(self, batch: Tensor) -> Tensor:
+        """Line 9: bring each mapped entity to its partner. Returns the loss per link."""
+        rows, vectors = self._look_up(batch)
+        mapped, targets = self.model.translate(vectors)
+        distance = (mapped - targets).norm(dim=2).sum()
+        loss = self.config.link_weight * distance + self.config.regulariser * self.model.l21_norm()
+        return self._entity_level.step(loss, rows, vectors) / len(batch)
+
+    @replayed
+    def _match_groups(self, batch: Tensor) -> Tensor:
+        """Lines 13 and 14: the critics estimate the transport cost, and the rest lower it."""
+        critics = self.model.critics
+        rows, vectors = self._look_up(batch)
+        mapped, targets = self.model.translate(vectors)
+        estimate = critics(targets.detach()) - critics(mapped.detach())
+        self._critics.step(torch.autograd.grad(-estimate, self._critics.parameters))
+        critics.clip()
+        return self._group_level.step(critics(targets) - critics(mapped), rows, vectors)
+
+    def _look_up(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """The table rows of [n, 2] pairs, and a [2, n, d] copy of them to differentiate by."""
+        rows = (batch + self._offsets).T.flatten()
+        vectors = self.model.entities.index_select(0, rows).unflatten(0, (2, -1))
+        return rows, vectors.requires_grad_()
+
+    def _link_batches(self, links: Tensor) -> Tensor:
+        size = self.config.link_batch
+        count = max(self.config.link_passes * len(links) // size, self.config.link_passes)
+        return shuffled_batches(links, size, count)
+
+    def _group_batches(self) -> Tensor:
+        """[batches, n, 2] entities, drawn from each graph with no regard to links."""
+        size, count = min(self.config.group_batch, *self._sizes), self.config.group_batches
+        sides = [torch.arange(total, device=self._offsets.device) for total in self._sizes]
+        return torch.stack([shuffled_batches(side, size, count) for side in sides], dim=2)
+
+    @torch.no_grad()
+    def embed(self, validation_links: Tensor) -> Embeddings:
+        """Each direction's queries, mapped into the space of its candidates."""
+        left, right = functional.normalize(self.model.entities, dim=1).split(self._sizes)
+        mappings = self.model.mappings
+        reverse = Embeddings(left, right @ mappings[1].T) if self.config.dual else None
+        return Embeddings(left @ mappings[0].T, right, reverse)
+
+
+def _mean(losses: list[Tensor]) -> Tensor:
+    return torch.stack(losses).mean()
