@@ -1,0 +1,16 @@
+import pytest
+import torch
+from cuda_host import harness
+
+from kgalign.ops import native
+
+
+@pytest.fixture(params=["harness", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    """Where to put tensors so that the CUDA source runs on them."""
+    torch.manual_seed(0)
+    if request.param == "gpu":
+        yield "cuda"
+    else:
+        with native.use_kernels(harness.load()):
+            yield "cpu"
