@@ -17,18 +17,31 @@ if TYPE_CHECKING:
     from kgalign.errors import InputError
     from kgalign.graph import Task, synthetic_pair
     from kgalign.io import load
+    from kgalign.pictures import add_pictures
     from kgalign.pipeline import align
     from kgalign.progress import quiet
     from kgalign.runs import Run
 
 __version__ = "0.1.0"
-__all__ = ["Config", "InputError", "Run", "Task", "align", "load", "ops", "quiet", "synthetic_pair"]
+__all__ = [
+    "Config",
+    "InputError",
+    "Run",
+    "Task",
+    "add_pictures",
+    "align",
+    "load",
+    "ops",
+    "quiet",
+    "synthetic_pair",
+]
 
 _HOMES = {
     "Config": "config",
     "InputError": "errors",
     "Run": "runs",
     "Task": "graph",
+    "add_pictures": "pictures",
     "align": "pipeline",
     "load": "io",
     "quiet": "progress",

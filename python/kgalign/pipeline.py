@@ -162,6 +162,10 @@ class _Job:
         config = self.config
         if config.model == "none":
             return None
+        trainable = len(links) and models.usable_signals(config.model, self.task, config.without)
+        if not trainable and not MATCHERS[config.matcher].needs_model:
+            progress.say(f"Going on without {config.model}, which has nothing to learn from here.")
+            return None
         with self.stage("train"):
             self.trained = models.train(
                 config.model,

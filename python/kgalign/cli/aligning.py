@@ -113,6 +113,7 @@ def align(
     from kgalign import progress
     from kgalign.cli import output
     from kgalign.config import make_config
+    from kgalign.matching import MATCHERS
     from kgalign.runs import check_destination
 
     given = parse_settings(settings)
@@ -128,6 +129,15 @@ def align(
         device=device,
         seed=seed,
     )
+    vectors, pictures = _vectors_and_pictures(
+        _both_or_each("images", images, left_images, right_images)
+    )
+    if image_model is not None and pictures is None:
+        raise InputError("--image-model embeds pictures, but no --images option names a folder.")
+    if text_model is not None and (config.matcher != "evidence" or "names" in config.without):
+        raise InputError("--text-model compares names, so it needs them and the evidence matcher.")
+    if min_confidence is not None and not MATCHERS[config.matcher].calibrated:
+        raise InputError(f"--min-confidence: the {config.matcher} matcher gives no confidence.")
     check_destination(out, overwrite)
 
     with progress.quiet(quiet):
@@ -141,9 +151,11 @@ def align(
             fold=fold,
             attributes=(left_attributes, right_attributes),
             names=_both_or_each("names", names, left_names, right_names),
-            images=_both_or_each("images", images, left_images, right_images),
+            images=vectors,
             review=review or None,
         )
+        if pictures is not None:
+            task = kgalign.add_pictures(task, pictures, model=image_model, device=config.device)
         loading = time.perf_counter() - start
         run = kgalign.align(task, config=config)
     run.record["stage_seconds"] = {"load": loading} | run.record["stage_seconds"]
@@ -158,3 +170,11 @@ def _both_or_each(what: str, both: Path | None, left: Path | None, right: Path |
     if both is not None:
         raise InputError(f"Give --{what}, or --left-{what} and --right-{what}, but not both.")
     return left, right
+
+
+def _vectors_and_pictures(images: Any) -> tuple[Any, Any]:
+    """Part the files from the folders, in one path for both graphs or in a pair of paths."""
+    if not isinstance(images, tuple):
+        return (None, images) if images and images.is_dir() else (images, None)
+    vectors, pictures = zip(*map(_vectors_and_pictures, images), strict=True)
+    return vectors, pictures if any(pictures) else None

@@ -71,7 +71,6 @@ def review(
     out: Annotated[Path, option("FILE.csv", "The file to fill in, in a spreadsheet.")],
     count: Annotated[int, option("N", "How many links. Default: 100.")] = 100,
     min_confidence: Threshold = None,
-    overwrite: Overwrite = False,
 ) -> None:
     """Write the least certain links, for a person to check.
 
@@ -79,9 +78,7 @@ def review(
     """
     from kgalign.cli import output
 
-    run = _open(folder, min_confidence)
-    with _new_file(out, overwrite) as draft:
-        written = run.write_review(draft, count)
+    written = _open(folder, min_confidence).write_review(out, count)
     output.show(f"Wrote the {output.counted(written, 'least certain link')} to {out}")
     output.show("Put yes or no under `decision`, and give the file to `kgalign align --review`.")
 
@@ -114,6 +111,7 @@ def export(
     embeddings  every entity's identifier and vector, as Parquet
     scores      the score of each pair in --pairs, as TSV
     """
+    from kgalign import progress
     from kgalign.cli import output
     from kgalign.config import check_choice
     from kgalign.io import EXPORTS
@@ -137,7 +135,7 @@ def export(
             written = output.counted(
                 run.export(format, draft, with_seeds=with_seeds, **bases), "link"
             )
-    output.show(f"Wrote {written} to {out}")
+    progress.say(f"Wrote {written} to {out}")
 
 
 def _open(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
@@ -148,8 +146,11 @@ def _open(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
 @contextmanager
 def _new_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """Give a draft to write, which becomes `path` unless that would lose what is there."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path} is not a regular file. Give --out the name of one.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out the name of a file.")
+    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
+        yield path
+        return
     target = path.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".kgalign-", dir=target.parent) as scratch:

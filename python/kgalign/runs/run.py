@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,13 +14,12 @@ from kgalign import evaluation, io, progress
 from kgalign.config import check_choice, check_confidence
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, Summary, distinct_links
+from kgalign.io.files import PathLike
 from kgalign.matching.base import FrozenScores, Links, known_links, unlinked
 from kgalign.runs import explain, report, storage
 from kgalign.runs.folder import staged
 from kgalign.runs.result import Result
 from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup
-
-PathLike: TypeAlias = str | os.PathLike[str]
 
 
 class Run:
@@ -36,11 +34,11 @@ class Run:
     @classmethod
     def open(cls, folder: PathLike) -> Run:
         """Read a saved run. It needs none of the files that it was made from."""
-        return cls(Result.read(Path(folder)))
+        return cls(Result.read(Path(folder).expanduser()))
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the run to a new or empty folder, or over another run if `overwrite` is set."""
-        with staged(Path(folder), overwrite) as staging:
+        with staged(Path(folder).expanduser(), overwrite) as staging:
             tables = {"alignment": self.links, "correspondences": self.correspondences}
             for name, table in tables.items():
                 if table is not None:
@@ -140,7 +138,7 @@ class Run:
         table = link_table(task, links)
         for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
             table = table.append_column(f"{side}_name", graph.names.take(links.pairs[:, column]))
-        io.write_review(table, Path(path))
+        io.write_review(table, path)
         return len(table)
 
     def export(
@@ -160,7 +158,7 @@ class Run:
         check_choice("format", format, io.EXPORTS)
         table = link_table(self.result.task, self.result.links(with_seeds=with_seeds))
         bases = {"left_base": left_base, "right_base": right_base}
-        set_aside = io.export_links(table, format, Path(path), **bases)
+        set_aside = io.export_links(table, format, path, **bases)
         for line in Summary(set_aside=tuple(set_aside)).lines():
             progress.warn(line)
         return len(table) - sum(aside.count for aside in set_aside)

@@ -1,0 +1,53 @@
+"""Giving a task's entities image vectors from folders of pictures."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgalign.features.pictures import DEFAULT_MODEL, embed_folder
+from kgalign.graph import SIDES, KnowledgeGraph, Summary, Task
+from kgalign.io.files import PathLike
+from kgalign.io.images import read_images
+from kgalign.io.keyed import Keys
+from kgalign.io.log import Log
+from kgalign.runs.scoring import choose_device
+
+
+def add_pictures(
+    task: Task,
+    folders: PathLike | tuple[PathLike | None, PathLike | None],
+    *,
+    model: str | None = None,
+    device: str = "auto",
+) -> Task:
+    """The task with its pictures embedded by a timm model. The vectors are cached.
+
+    `folders` is one folder for both graphs, or a folder for each. A picture is named after its
+    entity: the percent-encoded identifier, or its last part, as `Q42.jpg` is for `.../entity/Q42`.
+    """
+    graphs = {"left": task.left, "right": task.right}
+    shares = (
+        zip(folders, (["left"], ["right"]), strict=True) if isinstance(folders, tuple) else None
+    )
+    read, set_aside = task.summary.read, task.summary.set_aside
+    for folder, sides in shares or [(folders, list(SIDES))]:
+        if folder is None:
+            continue
+        vectors, log = embed_folder(folder, model, device=choose_device(device)), Log()
+        found = read_images(vectors, [_keys(graphs[side]) for side in sides], log, str(folder))
+        log.note(f"pictures embedded by {model or DEFAULT_MODEL}")
+        read, set_aside = read + log.summary().read, set_aside + log.summary().set_aside
+        for side, images in zip(sides, found, strict=True):
+            graphs[side] = replace(graphs[side], images=images)
+    return replace(
+        task, left=graphs["left"], right=graphs["right"], summary=Summary(read, set_aside)
+    )
+
+
+def _keys(graph: KnowledgeGraph) -> Keys:
+    """The identifiers, and their last parts where those are unique."""
+    last = pc.replace_substring_regex(graph.entities, r"(?s)^.*[/#]", "")
+    codes = last.dictionary_encode().indices.to_numpy()
+    return Keys(graph.entities, pc.if_else(pa.array(np.bincount(codes)[codes] == 1), last, None))
