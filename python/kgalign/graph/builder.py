@@ -1,6 +1,7 @@
 """Turning batches of text triples into a KnowledgeGraph in canonical order."""
 
 from collections import defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeAlias
 
 import numpy as np
@@ -25,6 +26,7 @@ class _Vocabulary:
         self._codes: dict[str, list[NDArray[np.int32]]] = defaultdict(list)
         self._pending: list[tuple[str, pa.Array]] = []
         self._pending_bytes = 0
+        self._encoding: Future[None] | None = None
 
     def add(self, column: str, text: Text) -> None:
         chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
@@ -35,10 +37,22 @@ class _Vocabulary:
             self._flush()
 
     def _flush(self) -> None:
-        if not self._pending:
-            return
-        columns, chunks = zip(*self._pending, strict=True)
+        """Encode the pending text on another thread, while the caller reads on."""
+        self._wait()
+        worker = ThreadPoolExecutor(1)
+        self._encoding = worker.submit(self._encode, self._pending)
+        worker.shutdown(wait=False)
         self._pending, self._pending_bytes = [], 0
+
+    def _wait(self) -> None:
+        if self._encoding:
+            self._encoding.result()
+
+    def _encode(self, pending: list[tuple[str, pa.Array]]) -> None:
+        if not pending:
+            return
+        columns, chunks = zip(*pending, strict=True)
+        pending.clear()
         # Codes follow first appearance, so the known words keep theirs.
         encoded = pa.chunked_array([self._words, *chunks]).dictionary_encode("encode")
         self._words = encoded.chunks[-1].dictionary
@@ -49,7 +63,8 @@ class _Vocabulary:
         self, *columns: str, shuffle: int | None = None
     ) -> tuple[pa.StringArray, list[NDArray[np.int32]]]:
         """The words, sorted and then shuffled with this seed, and these columns' codes."""
-        self._flush()
+        self._wait()
+        self._encode(self._pending)
         order = pc.sort_indices(self._words).to_numpy()
         if shuffle is not None:
             # RandomState's stream is frozen across numpy versions; Generator's is not.

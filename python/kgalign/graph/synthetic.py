@@ -102,13 +102,13 @@ def synthetic_pair(
     graphs, linked = [], []
     for side, first in zip(SIDES, (0, own), strict=True):
         members = np.arange(first, first + entities)
-        identifiers = _iris(side, "entity", rng.permutation(total))
+        identifiers = _iris(side, "entity/", rng.permutation(total))
         builder = GraphBuilder(side)
         builder.add_entities(identifiers.take(members))
         ends = world.triples[:, ::2] - first
         known = ((ends >= 0) & (ends < entities)).all(axis=1) & (rng.random(edges) < edge_coverage)
         heads, relation, tails = world.triples[known].T
-        relation_iris = _iris(side, "relation", rng.permutation(relations))
+        relation_iris = _iris(side, "relation/r", rng.permutation(relations))
         builder.add_edges(
             identifiers.take(heads),
             relation_iris.take(relation),
@@ -182,8 +182,8 @@ def _with_images(
     return replace(graph, images=Images(rows, vectors))
 
 
-def _iris(side: Side, kind: str, numbers: Indices) -> pa.Array:
-    return _joined(f"http://{side}.example/{kind}/", _text(numbers))
+def _iris(side: Side, stem: str, numbers: Indices) -> pa.Array:
+    return _joined(f"http://{side}.example/{stem}", _text(numbers))
 
 
 def _text(array: np.ndarray) -> pa.Array:

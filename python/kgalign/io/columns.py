@@ -4,15 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import islice, takewhile, tee
 from pathlib import Path
 
 from kgalign.errors import InputError
-from kgalign.io.delimited import COMMENT, DELIMITERS, Dialect, RowReader, line_blocks
+from kgalign.io.delimited import COMMENT, DELIMITERS, FILLER, Dialect, RowReader, line_blocks
 
-_SAMPLE_BYTES = 1 << 18
 _SAMPLE_ROWS = 100
 _DIRECTIVE = re.compile(r"\s*$|@prefix\s|\"?sep=.\"?\s*$")
+_RELATION_WORDS = ("relation", "predicate", "property", "attribute")
 _SERIAL = re.compile(r"\d|://")
 
 
@@ -71,10 +71,9 @@ class TextLayout:
 
 def sniff(path: Path, columns: Columns, dialect: Dialect | None = None) -> TextLayout:
     """Look at a text file's first rows. Where a layout fixes the `dialect`, nothing is guessed."""
-    block = next(line_blocks(path, _SAMPLE_BYTES), [])
-    lines = (line.as_py() for line in block)
-    above = list(takewhile(lambda line: COMMENT.match(line) or _DIRECTIVE.match(line), lines))
-    sample = [line.as_py() for line in block[len(above) : len(above) + _SAMPLE_ROWS]]
+    start_of_file, lines = tee(line.as_py() for block in line_blocks(path) for line in block)
+    above = list(takewhile(is_preamble, start_of_file))
+    sample = list(islice(lines, len(above), len(above) + _SAMPLE_ROWS))
     guessing = dialect is None
     dialect = dialect or _choose_dialect(sample, columns)
     rows = _rows(sample, dialect)
@@ -83,23 +82,28 @@ def sniff(path: Path, columns: Columns, dialect: Dialect | None = None) -> TextL
     if found := _find_header(rows, columns):
         start, places = found
         header = rows[start]
-        needed = 1 + max(places[role] for role in columns.required)
-        reader = RowReader(path, dialect, len(header), needed)
+        fewest = 1 + max(places[role] for role in columns.required)
+        reader = RowReader(path, dialect, len(header), fewest, len(header))
         return TextLayout(reader, places, above + sample[:start], header, named=True)
 
     start, typical = _typical(rows) or (0, [""] * required)
-    # Trailing separators make empty columns, and `s p o .` lines a column of full stops.
     filled = list(typical)
-    while len(filled) > required and filled[-1] in ("", "."):
+    while len(filled) > required and filled[-1] in FILLER:
         filled.pop()
     places = columns.unnamed(filled, f"{path}:{len(above) + start + 1}")
-    reader = RowReader(path, dialect, max(len(typical), required), len(places))
+    width, most = max(len(typical), required), max(len(filled), required)
+    reader = RowReader(path, dialect, width, len(places), most)
     if guessing and columns.guess_header:
         start = next((start for start, row in rows.items() if sum(map(bool, row)) > 1), 0)
         below = [row for line, row in rows.items() if line > start]
-        if below and _is_unlike(rows[start], below):
+        if below and _is_header(rows[start], below):
             return TextLayout(reader, places, above + sample[:start], rows[start], named=False)
     return TextLayout(reader, places, above, None, named=False)
+
+
+def is_preamble(line: str) -> bool:
+    """Whether a line is blank, a comment, or a directive such as Excel's `sep=;`."""
+    return bool(COMMENT.match(line) or _DIRECTIVE.match(line))
 
 
 def _rows(lines: list[str], dialect: Dialect) -> dict[int, list[str]]:
@@ -152,9 +156,12 @@ def _choose_dialect(lines: list[str], columns: Columns) -> Dialect:
     return best if any(merit(best)) else Dialect("\t")
 
 
-def _is_unlike(first: list[str], below: list[list[str]]) -> bool:
-    """Whether `first` is plain words, seen nowhere else, above a column of serials or IRIs."""
-    seen = {cell for row in below for cell in row if cell}
-    return all(_SERIAL.search(row[0]) for row in below) and not any(
-        cell in seen or _SERIAL.search(cell) for cell in first
-    )
+def _is_header(first: list[str], below: list[list[str]]) -> bool:
+    """Whether `first` is a header of triples, though we don't know all of its words."""
+    if first == ["0", "1", "2"]:  # What pandas calls unnamed columns.
+        return not any(row[1].isdigit() for row in below if len(row) > 1)
+    if any(cell in first for row in below for cell in row if cell):
+        return False
+    plain_words = not any(map(_SERIAL.search, first))
+    above_serials = all(_SERIAL.search(row[0]) for row in below)
+    return (plain_words and above_serials) or first[1].lower() in _RELATION_WORDS

@@ -22,6 +22,8 @@ from kgalign.io.terms import mask, unquote
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 64 << 20
 COMMENT = re.compile(r"#( |#|\r?$|[\w-]+:(\s|$))")
+FILLER = ("", ".")
+"""What follows a row's last cell, given a trailing separator or a line like `s p o .`"""
 DELIMITERS = {
     "@@@": "@@@",
     "\t": "tabs",
@@ -36,10 +38,13 @@ DELIMITERS = {
 class Dialect:
     delimiter: str
     quoted: bool = True
+    otherwise: str | None = None
+    """The delimiter of the lines that lack the usual one."""
 
     def split(self, line: str) -> list[str]:
         """The cells of one line, taking quotes as text."""
-        return [cell.strip() for cell in line.split(self.delimiter.strip(" ") or None)]
+        delimiter = self.delimiter if self.delimiter in line else self.otherwise or self.delimiter
+        return [cell.strip() for cell in line.split(None if delimiter == " " else delimiter)]
 
     def record(self, lines: Iterable[str], strict: bool = True) -> tuple[list[str] | None, int]:
         """The first CSV record, or None if it is badly quoted, and how many lines were read."""
@@ -50,11 +55,11 @@ class Dialect:
             return None, reader.line_num
 
 
-def line_blocks(path: Path, size: int | None = None) -> Iterator[pa.StringArray]:
-    """The file's lines with their line ends, in arrays of about `size` bytes."""
+def line_blocks(path: Path) -> Iterator[pa.StringArray]:
+    """The file's lines with their line ends, in arrays of about `BLOCK_BYTES`."""
     with open_bytes(path) as stream:
         rest, newline, number = b"", b"", 1
-        while (fresh := stream.read(size or BLOCK_BYTES)) or rest:
+        while (fresh := stream.read(BLOCK_BYTES)) or rest:
             data = rest + fresh
             if not newline:  # Lines end in CR only where the file's start has no LF.
                 newline = b"\n" if b"\n" in data else b"\r" if b"\r" in data[:-1] else b""
@@ -79,12 +84,15 @@ def line_blocks(path: Path, size: int | None = None) -> Iterator[pa.StringArray]
 
 @dataclass(frozen=True)
 class RowReader:
-    """Reads rows of `width` cells, of which the first `needed` cannot be left off."""
+    """Reads a file's rows."""
 
     path: Path
     dialect: Dialect
     width: int
-    needed: int
+    """How many cells a row usually has."""
+    fewest: int
+    most: int
+    """Any cell after this many must be filler."""
 
     def batches(self, columns: dict[str, int], skip: int) -> Iterator[pa.Table]:
         """The trimmed cells of these columns, and each row's `line`, after the first `skip` lines.
@@ -109,6 +117,9 @@ class RowReader:
         offsets, cells = parts.offsets.to_numpy(), pc.utf8_trim_whitespace(parts.values)
         full = np.diff(offsets) == self.width
         odd = ~full
+        for column in range(self.most, self.width):
+            spare = cells.take(offsets[:-1][full] + column)
+            odd[full] |= ~mask(pc.is_in(spare, pa.array(FILLER)))
         if self.dialect.quoted and (opening := mask(pc.starts_with(cells, '"'))).any():
             unclosed = opening & (pc.count_substring(cells, '"').to_numpy() % 2 == 1)
             odd[np.searchsorted(offsets, np.flatnonzero(unclosed), "right") - 1] = True
@@ -151,20 +162,20 @@ class RowReader:
     def _fit(self, row: list[str] | None, line: str, number: int) -> list[str]:
         if row is None:
             raise InputError(
-                f"{self.path}:{number}: a quoted cell is not closed. "
-                'Close it, and write a quote inside it as "".'
+                f"{self.path}:{number}: a quoted cell is not closed, or not within "
+                f'{csv.field_size_limit():,} characters. Write a quote inside a cell as "".'
             )
-        if len(row) >= self.needed and not any(row[self.width :]):
+        if len(row) >= self.fewest and all(cell in FILLER for cell in row[self.most :]):
             return (row + [""] * self.width)[: self.width]
         if not any(row) or COMMENT.match(line):
             return [""] * self.width
         advice = ""
-        if len(row) > self.width and self.dialect.quoted:
+        if len(row) > self.most and self.dialect.quoted:
             advice = " Put quotes around a cell that holds the separator."
         elif number == 1:
             advice = " If this is a title, delete it, or put a header under it."
         raise InputError(
-            f"{self.path}:{number}: expected {self.width} columns separated by "
+            f"{self.path}:{number}: expected {self.most} columns separated by "
             f"{DELIMITERS.get(self.dialect.delimiter, self.dialect.delimiter)}, "
             f"but found {len(row)} in {line.strip()[:120]!r}.{advice}"
         )

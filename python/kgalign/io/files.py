@@ -7,9 +7,10 @@ import hashlib
 import lzma
 import os
 import secrets
+import shutil
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
@@ -86,8 +87,8 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
     """Write beside `path`, and move the result there only if the block succeeds."""
     target = Path(path).expanduser()
     try:
-        if target.exists() and not target.is_file():  # Such as /dev/stdout: never replace it.
-            with target.open("wb") as stream:
+        if target.parent == Path("/dev") or (target.exists() and not target.is_file()):
+            with target.open("ab") as stream:  # Such as /dev/stdout, which must not be replaced.
                 yield stream
             return
         target = target.resolve()
@@ -95,6 +96,8 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
         partial = target.with_name(f".{secrets.token_hex(8)}.partial")
         try:
             with partial.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, partial)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
@@ -103,3 +106,13 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
+
+
+def write_text(path: PathLike, pieces: Iterable[str]) -> None:
+    """Write UTF-8 atomically, compressed if the name says so."""
+    compress = _COMPRESSIONS.get(Path(path).suffix.lower())
+    with (
+        write_atomically(path) as file,
+        compress(file, "wb") if compress else nullcontext(file) as stream,
+    ):
+        stream.writelines(piece.encode() for piece in pieces)

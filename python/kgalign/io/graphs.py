@@ -23,7 +23,7 @@ def read_graph(source: Source, attributes: Source | None, side: Side, log: Log) 
         table = triples.add_mixed_triples(source, builder, log, guess=attributes is None)
 
     if (beside := as_path(attributes)) and format_suffix(beside) in rdf.SYNTAXES:
-        rdf.add_rdf(beside, builder, log)
+        rdf.add_rdf(beside, builder, log, anonymous="anonymous-beside")
     elif attributes is not None:
         triples.add_attribute_triples(attributes, builder, log)
 

@@ -81,15 +81,17 @@ _READERS: dict[str, Callable[[Path, Log], _Vectors]] = {
     ".pickle": _read_pickle,
 }
 _DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError),
+    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, MemoryError),
     *(pickle.UnpicklingError, zipfile.BadZipFile),
 )
 
 
-def read_images(source: Source, graphs: list[Keys], log: Log) -> list[Images | None]:
+def read_images(
+    source: Source, graphs: list[Keys], log: Log, name: str = "the image vectors"
+) -> list[Images | None]:
     """Each graph's image vectors, from a file or from a dict of identifier to vector."""
     path = as_path(source)
-    name = str(path or "the image vectors")
+    name = str(path or name)
     try:
         if path:
             require_file(path)
@@ -112,7 +114,7 @@ def read_images(source: Source, graphs: list[Keys], log: Log) -> list[Images | N
     keys = list(range(len(matrix))) if keys is None else keys
     if len(keys) != len(matrix):
         raise InputError(f"{name}: there are {len(keys):,} identifiers for {len(matrix):,} rows.")
-    digest = sha256(path) if path else hashlib.sha256(matrix).hexdigest()
+    digest = sha256(path) if path else hashlib.sha256(matrix.data).hexdigest()
     log.read(name, f"{matrix.shape[1]} wide", {"image vectors": len(matrix)}, digest)
 
     text = pa.array(

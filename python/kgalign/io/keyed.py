@@ -1,4 +1,4 @@
-"""Sharing out the rows of a names file or an image file among the entities."""
+"""Finding the entities that a file's rows are about."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ import pyarrow as pa
 from kgalign.errors import InputError
 from kgalign.graph import Indices, positions
 from kgalign.io.log import Log
+from kgalign.io.terms import matches
 
 
 @dataclass(frozen=True)
@@ -17,19 +18,20 @@ class Keys:
     identifiers: pa.Array
     numbers: pa.Array | None
 
-    def find(self, keys: pa.ChunkedArray) -> Indices:
-        found = positions(keys, self.identifiers)
-        if self.numbers is None:
-            return found
-        by_number = positions(keys, self.numbers)
-        return by_number if (by_number >= 0).sum() > (found >= 0).sum() else found
+    def spelt_like(self, keys: pa.ChunkedArray) -> pa.Array:
+        """Whichever of the two a file with these keys goes by."""
+        if self.numbers is None or not matches(keys, r"^\d+$").any():
+            return self.identifiers
+        return max(
+            self.numbers, self.identifiers, key=lambda own: (positions(keys, own) >= 0).sum()
+        )
 
 
 def share_out(
     source: str, rows: pa.Table, graphs: list[Keys], what: str, log: Log
 ) -> list[tuple[Indices, Indices]]:
     """For each graph, the entities in the column `key`, ascending, and the first row of each."""
-    found = np.array([keys.find(rows["key"]) for keys in graphs])
+    found = np.array([positions(rows["key"], keys.spelt_like(rows["key"])) for keys in graphs])
     homes = (found >= 0).sum(axis=0)
     if len(rows) and not homes.any():
         raise InputError(

@@ -70,9 +70,9 @@ def load(
     keys = [Keys(task.left.entities, numbers[0]), Keys(task.right.entities, numbers[1])]
 
     if links is None:
-        task = _with_own_links(task, inputs, log)
+        task = _with_own_links(task, inputs, keys, log)
     else:
-        task = replace(task, seed_links=_read_links([links], task, log))
+        task = replace(task, seed_links=_read_links([links], keys, log))
     if seed_ratio is not None:
         task = task.split(seed_ratio, seed)
     if review is not None:
@@ -113,25 +113,26 @@ def _read_graphs(
     return read_benchmark(folder, fold, log)
 
 
-def _with_own_links(task: Task, inputs: Benchmark, log: Log) -> Task:
-    backwards = _read_links(inputs.reversed_links, Task(task.right, task.left), log)
-    links = distinct_links(_read_links(inputs.links, task, log), backwards[:, ::-1])
+def _with_own_links(task: Task, inputs: Benchmark, keys: list[Keys], log: Log) -> Task:
+    backwards = _read_links(inputs.reversed_links, keys[::-1], log)
+    links = distinct_links(_read_links(inputs.links, keys, log), backwards[:, ::-1])
     if not inputs.seed_links:
         return replace(task, seed_links=links)
-    seeds = _read_links(inputs.seed_links, task, log)
-    validation = distinct_links(_read_links(inputs.validation_links, task, log), without=seeds)
+    seeds = _read_links(inputs.seed_links, keys, log)
+    validation = distinct_links(_read_links(inputs.validation_links, keys, log), without=seeds)
     held_out = distinct_links(links, without=distinct_links(seeds, validation))
     return replace(task, seed_links=seeds, validation_links=validation, test_links=held_out)
 
 
-def _read_links(sources: Sequence[Source], task: Task, log: Log) -> Indices:
+def _read_links(sources: Sequence[Source], keys: list[Keys], log: Log) -> Indices:
     found = []
     for source in sources:
         links = read_link_rows(source, log)
-        pairs, _ = resolve(links, task.left.entities, task.right.entities, log)
+        left, right = (keys[i].spelt_like(links.rows[side]) for i, side in enumerate(SIDES))
+        pairs, _ = resolve(links, left, right, log)
         pairs, repeats = distinct_rows(list(np.transpose(pairs)))
         if len(repeats):
-            example = f"{task.left.entities[repeats[0, 0]]} {task.right.entities[repeats[0, 1]]}"
+            example = f"{left[repeats[0, 0]]} {right[repeats[0, 1]]}"
             log.set_aside(SetAside(links.source, "repeated links", len(repeats), example))
         found.append(pairs)
     return distinct_links(*found)

@@ -3,9 +3,10 @@
 import codecs
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from typing import IO, Any
 from xml.parsers import expat
@@ -35,22 +36,26 @@ SYNTAXES = {
 }
 
 _BATCH_TRIPLES = 1 << 15
+_MAX_ENTITY_CHARACTERS = 100_000
 _XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)["']""")
 # The parser gives each anonymous node a random 128-bit label.
 _RANDOM_LABEL = re.compile("[0-9a-f]{24,32}")
 
 
-def add_rdf(path: Path, builder: GraphBuilder, log: Log) -> None:
-    for edges, values in track(read_rdf(path, log), f"Reading {path}"):
+def add_rdf(path: Path, builder: GraphBuilder, log: Log, anonymous: str = "anonymous") -> None:
+    for edges, values in track(read_rdf(path, log, anonymous), f"Reading {path}"):
         builder.add_edges(*edges)
-        builder.add_literals(*values[:2], *tidy_literals(*values[2:]))
+        entities, attributes, *literal = values
+        builder.add_literals(entities, attributes, *tidy_literals(*literal))
 
 
-def read_rdf(path: Path, log: Log) -> Iterator[tuple[list[pa.Array], list[pa.Array]]]:
+def read_rdf(
+    path: Path, log: Log, anonymous: str = "anonymous"
+) -> Iterator[tuple[list[pa.Array], list[pa.Array]]]:
     """Batches of (subject, predicate, object), and (subject, predicate, value, datatype, language).
 
     Named graphs are merged. IRIs are kept as they are spelt, even where the standard forbids it:
-    real dumps have quotes in them.
+    real dumps have quotes in them. Blank nodes with no label are numbered, after `anonymous`.
     """
     import pyoxigraph as ox
 
@@ -62,9 +67,10 @@ def read_rdf(path: Path, log: Log) -> Iterator[tuple[list[pa.Array], list[pa.Arr
     try:
         with _open_xml(path) if name == "RDF_XML" else open_bytes(path) as stream:
             quads = ox.parse(stream, syntax, lenient=True)
-            anonymous: dict[str, str] = {}
+            serial = (f"_:{anonymous}-{number}" for number in count(1))
+            labels = defaultdict[str, str](serial.__next__)
             while True:
-                edges, values, nested = _sort_out(islice(quads, _BATCH_TRIPLES), anonymous)
+                edges, values, nested = _sort_out(islice(quads, _BATCH_TRIPLES), labels)
                 if not (edges or values or nested):
                     break
                 for quad in nested:
@@ -82,15 +88,13 @@ def read_rdf(path: Path, log: Log) -> Iterator[tuple[list[pa.Array], list[pa.Arr
 
 
 def _sort_out(
-    quads: Iterator[Any], anonymous: dict[str, str]
+    quads: Iterator[Any], labels: defaultdict[str, str]
 ) -> tuple[list[str], list[str], list[Any]]:
     """The text of the edges and of the values, in flat lists, and the quads that are neither."""
     from pyoxigraph import BlankNode, Literal, NamedNode
 
     def blank(node: BlankNode) -> str:
-        if _RANDOM_LABEL.fullmatch(node.value):
-            return anonymous.setdefault(node.value, f"_:anonymous-{len(anonymous) + 1}")
-        return f"_:{node.value}"
+        return labels[node.value] if _RANDOM_LABEL.fullmatch(node.value) else f"_:{node.value}"
 
     edges: list[str] = []
     values: list[str] = []
@@ -117,15 +121,23 @@ def _columns(cells: list[str], width: int) -> list[pa.Array]:
 def _open_xml(path: Path) -> Iterator[IO[str]]:
     """Checked XML as text, from after its declaration: pyoxigraph reads none but UTF-8's."""
     checker = expat.ParserCreate()
+    sizes: dict[str, int] = {}
 
-    def refuse_external(name: str, _parameter: bool, value: str | None, *_: object) -> None:
+    def check_entity(name: str, _parameter: bool, value: str | None, *_: object) -> None:
+        entity = f"{path}:{checker.CurrentLineNumber}: the entity {name!r}"
         if value is None:
             raise InputError(
-                f"{path}:{checker.CurrentLineNumber}: the entity {name!r} refers to another file "
-                "or address, which is never opened. Put its text in this file."
+                f"{entity} refers to another file or address, which is never opened. "
+                "Put its text in this file."
             )
+        # pyoxigraph expands every entity, even one that is never used.
+        sizes[name] = len(value) + sum(
+            sizes.get(inner, 0) for inner in re.findall("&(.*?);", value)
+        )
+        if sizes[name] > _MAX_ENTITY_CHARACTERS:
+            raise InputError(f"{entity} is over {_MAX_ENTITY_CHARACTERS:,} characters long.")
 
-    checker.EntityDeclHandler = refuse_external
+    checker.EntityDeclHandler = check_entity
     # Expat names the line of a fault and notices a cut-off file; pyoxigraph does neither.
     with xml_text(path) as text:
         while chunk := text.read(1 << 20):
@@ -133,7 +145,7 @@ def _open_xml(path: Path) -> Iterator[IO[str]]:
         checker.Parse("", True)
     with xml_text(path) as text:
         declaration = re.match(r"<\?xml\s[^>]*>", text.read(1024))
-        text.seek(0)
+    with xml_text(path) as text:
         text.read(declaration.end() if declaration else 0)
         yield text
 
@@ -147,12 +159,12 @@ def xml_text(path: Path) -> Iterator[IO[str]]:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     try:
-        encoding = codecs.lookup(encoding).name
-    except LookupError:
-        raise InputError(f"{path}:1: {encoding!r} is not a known encoding.") from None
-    try:
         with open_bytes(path) as stream:
-            yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding)
+            try:
+                text = io.TextIOWrapper(stream, encoding)
+            except LookupError:
+                raise InputError(f"{path}:1: {encoding!r} is not a known encoding.") from None
+            yield text
     except UnicodeError:
         raise InputError(f"{path}: this is not {encoding} text, as it should be.") from None
     except expat.ExpatError as error:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SetAside
-from kgalign.io.columns import Columns, sniff
+from kgalign.io.columns import Columns, is_preamble, sniff
 from kgalign.io.delimited import DELIMITERS, Dialect
 from kgalign.io.files import as_path, format_suffix, open_bytes, sha256
 from kgalign.io.log import Log, describe
@@ -107,12 +107,16 @@ class Table:
         delimiter = layout.reader.dialect.delimiter
         self._format = f"separated by {DELIMITERS.get(delimiter, delimiter)}"
         self.above = layout.above
-        if titles := [line.strip() for line in layout.above if line.strip()]:
+        if comments := sum(map(is_preamble, layout.above)):
+            self._notes.append(f"{comments:,} comments, directives or blank lines come first")
+        if titles := [line.strip() for line in layout.above if not is_preamble(line)]:
             self._log.set_aside(
                 SetAside(self.name, "lines above the table", len(titles), titles[0])
             )
         if layout.header:
             self._note_header(layout.header, layout.places, layout.named)
+        elif self._columns.guess_header and self._dialect is None:
+            self._notes.append("no header: the first row is data")
         return layout.reader.batches(layout.places, len(layout.above) + bool(layout.header))
 
     def _typed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -16,7 +16,7 @@ XSD = "http://www.w3.org/2001/XMLSchema#"
 _IMPLIED_DATATYPES = ["", XSD + "string", "http://www.w3.org/1999/02/22-rdf-syntax-ns#langString"]
 _ANNOTATED = (
     r'(?s)^(?:"(?P<quoted>.*)"(?:\^\^(?P<type><[^<>]+>|\w+:\w+)|@(?P<tag>[A-Za-z]+(?:-\w+)*))'
-    r"|(?P<bare>.*)\^\^(?P<bare_type><[^<>]+>))$"
+    r"|(?P<bare>.*)\^\^(?P<bare_type><[^<>]+>))(?: \.)?$"
 )
 _ESCAPE = re.compile(r"""\\(?:u[0-9A-Fa-f]{4}|U000[0-9A-Fa-f]{5}|[tbnrf"'\\])""")
 

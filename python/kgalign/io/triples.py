@@ -97,9 +97,9 @@ def _add_values(rows: pa.Table, builder: GraphBuilder) -> None:
 
 def check_column_order(graph: KnowledgeGraph, table: Table) -> None:
     """With no header to go by, refuse a table whose second column can't be the relation."""
-    if table.header or graph.num_relations < 50:
+    if table.header or graph.num_relations < 20:
         return
-    tails = np.count_nonzero(np.bincount(graph.triples[:, 2]))
+    tails = int(np.count_nonzero(np.bincount(graph.triples[:, 2])))
     if graph.num_relations > min(0.9 * len(graph.triples), 3 * tails):
         raise InputError(
             f"{table.name}: the second column should be the relation, but it has "
@@ -121,6 +121,8 @@ def separate_values(graph: KnowledgeGraph, table: Table, side: Side, log: Log) -
 
     if no_tail.any():
         example = " ".join(text[0].as_py() for text in spelt(graph.triples[no_tail])[:2])
+        if no_tail.mean() > 0.5:
+            raise InputError(f"{table.name}: most rows have an empty cell, such as {example!r}.")
         log.set_aside(SetAside(table.name, "rows with an empty cell", int(no_tail.sum()), example))
     builder = GraphBuilder(side)
     old = graph.literals

@@ -5,6 +5,7 @@ bytes as pointers. Stand-ins take down what the pickle asks for, and build only 
 """
 
 import pickle
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def _encode(text: str, *_: object) -> bytes:
     return text.encode("latin-1")
 
 
-_ADMITTED = {
+_ADMITTED: dict[str, Callable[..., object]] = {
     "numpy.dtype": _Dtype,
     "numpy.ndarray": _Array,
     "numpy.core.multiarray._reconstruct": _Array,

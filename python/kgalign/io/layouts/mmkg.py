@@ -5,13 +5,9 @@ from pathlib import Path
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder
 from kgalign.io.delimited import Dialect
-from kgalign.io.files import as_path, find_files
+from kgalign.io.files import as_path, find_files, first_bytes
 from kgalign.io.log import Log
-from kgalign.io.tables import TABS
 from kgalign.io.triples import add_attribute_triples, add_triples
-
-# The lines look like N-Triples, but many of their terms are not IRIs.
-_SPACES = Dialect(" ", quoted=False)
 
 
 def add_graph(folder: Path, builder: GraphBuilder, log: Log) -> None:
@@ -21,9 +17,16 @@ def add_graph(folder: Path, builder: GraphBuilder, log: Log) -> None:
             f"{folder}: a graph's folder must hold one *_EntityTriples.txt, as MMKG's do. "
             "Name the graph's file, or give a benchmark folder alone."
         )
-    add_triples(found[0], builder, log, _SPACES)
+    add_triples(found[0], builder, log, _dialect(found[0]))
     for path in find_files(folder, "*_NumericalTriples.txt"):
-        add_attribute_triples(path, builder, log, TABS)
+        add_attribute_triples(path, builder, log, _dialect(path))
+
+
+def _dialect(path: Path) -> Dialect:
+    """Some lines have tabs. The others are `s p o .`, but not N-Triples: many terms aren't IRIs."""
+    if b"\t" in first_bytes(path):
+        return Dialect("\t", quoted=False, otherwise=" ")
+    return Dialect(" ", quoted=False, otherwise="\t")
 
 
 def find_images(source: object) -> Path | None:

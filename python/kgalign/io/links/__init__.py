@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, SetAside, Summary
-from kgalign.io.files import PathLike, as_path, format_suffix, write_atomically
+from kgalign.io.files import PathLike, as_path, format_suffix, write_text
 from kgalign.io.layouts.ids import name_links
 from kgalign.io.links import oaei, pairs, sameas, sssom
 from kgalign.io.links.base import DEFAULT_BASES, Link, LinkRows, as_iri, is_iri
@@ -35,15 +35,18 @@ def read_link_rows(source: Source, log: Log) -> LinkRows:
             return oaei.read(path, log)
         if not pairs.is_prefixed_pairs(path):
             return sameas.read(path, log)
-    links = pairs.read(source, log)
-    if path and path.name.startswith(("ill_", "ref_", "sup_")):
-        return replace(links, rows=name_links(links.rows, path.parent))
-    return links
+    return pairs.read(source, log)
+
+
+def _read_named(source: Source, log: Log) -> LinkRows:
+    """With no graphs at hand to say what numeric ids stand for, look in the file's folder."""
+    links, path = read_link_rows(source, log), as_path(source)
+    return replace(links, rows=name_links(links.rows, path.parent)) if path else links
 
 
 def read_links(source: Source) -> pa.Table:
     """The `left` and `right` identifiers in a table, or an owl:sameAs, SSSOM or OAEI file."""
-    return read_link_rows(source, Log()).rows.select(SIDES)
+    return _read_named(source, Log()).rows.select(SIDES)
 
 
 def resolve_links(source: Source, left: pa.Array, right: pa.Array) -> ResolvedLinks:
@@ -53,7 +56,7 @@ def resolve_links(source: Source, left: pa.Array, right: pa.Array) -> ResolvedLi
     swapped.
     """
     log = Log()
-    found, _ = resolve(read_link_rows(source, log), left, right, log)
+    found, _ = resolve(_read_named(source, log), left, right, log)
     return ResolvedLinks(found, log.summary())
 
 
@@ -86,6 +89,5 @@ def export_links(
         None if value is None or math.isnan(value) else value
         for value in (links["confidence"].to_pylist() if rated else [None] * len(links))
     ]
-    with write_atomically(path) as stream:
-        stream.writelines(map(str.encode, EXPORTS[format](list(map(Link, *ends, confidences)))))
+    write_text(path, EXPORTS[format](list(map(Link, *ends, confidences))))
     return list(log.summary().set_aside)

@@ -14,7 +14,7 @@ from kgalign.io.links import sssom
 from kgalign.io.links.base import SAME, LinkRows, expand, only_equivalences
 from kgalign.io.log import Log
 from kgalign.io.tables import Source, Table
-from kgalign.io.terms import identifiers
+from kgalign.io.terms import identifiers, matches
 
 _PREFIX = re.compile(r"@prefix\s+([^\s:]*):\s*<([^>]*)>")
 
@@ -23,7 +23,7 @@ def _arrange(row: Sequence[str]) -> Sequence[str] | None:
     if len(row) == 3 and re.search(SAME, row[1]):
         return ("left", "predicate", "right")
     if all(re.fullmatch(r"(-?[\d.,]+(e-?\d+)?)?", cell) for cell in row[2:]):
-        return ("left", "right")  # Then scores.
+        return ("left", "right", "verdict")  # A score, or 1 and 0 for a match and a non-match.
     return None
 
 
@@ -40,6 +40,7 @@ _LINKS = replace(
     optional={
         "predicate": "predicate relation",
         "modifier": "predicatemodifier",
+        "verdict": "match ismatch label",
         "decision": "decision",
     },
 )
@@ -52,9 +53,17 @@ def read(source: Source, log: Log) -> LinkRows:
         raise InputError(
             f"{table.name} is a review file: not all of its rows are links. Give it as the review."
         )
+    if "verdict" in rows.column_names:
+        denied = matches(rows["verdict"], r"(?i)^(0([.,]0*)?|false|no)$")
+        rows = log.drop(table.name, rows, denied, "pairs that are marked as no match")
     if "predicate" in rows.column_names:
-        rows = only_equivalences(table.name, rows, log)
-    if table.header.get("left") == "subject_id":
+        statements, rows = rows, only_equivalences(table.name, rows, log)
+        if len(statements) and not len(rows):
+            raise InputError(
+                f"{table.name}: no row says that two entities are the same: the predicate is "
+                f"{statements['predicate'][0].as_py()!r}, not owl:sameAs or skos:exactMatch."
+            )
+    if re.fullmatch("(?i)subject.?id", table.header.get("left", "")):
         rows = sssom.interpret(table, rows, log)
     elif prefixes := dict(_PREFIX.findall("".join(table.above))):
         rows = expand(rows, prefixes)

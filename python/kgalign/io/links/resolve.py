@@ -1,7 +1,5 @@
 """Finding the entities that links name, and saying why when they aren't there."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +9,7 @@ from kgalign.graph import SIDES, Indices, positions
 from kgalign.graph.builder import Text
 from kgalign.io.links.base import DEFAULT_BASES, LinkRows, as_iri
 from kgalign.io.log import Log
-from kgalign.io.terms import mask
+from kgalign.io.terms import matches
 
 
 def resolve(links: LinkRows, left: pa.Array, right: pa.Array, log: Log) -> tuple[Indices, pa.Table]:
@@ -20,20 +18,22 @@ def resolve(links: LinkRows, left: pa.Array, right: pa.Array, log: Log) -> tuple
     pairs = np.column_stack(
         [_find(rows["left"], left, "left"), _find(rows["right"], right, "right")]
     )
-    fits = (pairs >= 0).all(axis=1)
+    fits = (pairs[:, 0] >= 0) & (pairs[:, 1] >= 0)
     if fits.all():
         return pairs, rows
 
     turned = np.column_stack(
         [_find(rows["right"], left, "left"), _find(rows["left"], right, "right")]
     )
-    fits_turned = (turned >= 0).all(axis=1)
-    mostly_turned = fits_turned.sum() > fits.sum()
+    fits_turned = (turned[:, 0] >= 0) & (turned[:, 1] >= 0)
+    # Where the graphs share identifiers, a link can fit both ways, or the wrong way by chance.
+    for_turning, against = (fits_turned & ~fits).sum(), (fits & ~fits_turned).sum()
+    is_turned = 2 * for_turning > len(rows) or for_turning > 4 * against + 10
     if links.symmetric:
-        turn = fits_turned if mostly_turned else fits_turned & ~fits
+        turn = fits_turned if is_turned else fits_turned & ~fits
         pairs[turn], fits = turned[turn], fits | turn
     swapped = fits_turned & ~fits
-    if mostly_turned and 2 * fits_turned.sum() > len(rows) - fits.sum() and not links.symmetric:
+    if is_turned and not links.symmetric:
         row = rows.slice(int(swapped.argmax()), 1).to_pylist()[0]
         raise InputError(
             f"{_where(links, row)}: the columns are swapped: {row['left']!r} is in the right graph "
@@ -42,30 +42,24 @@ def resolve(links: LinkRows, left: pa.Array, right: pa.Array, log: Log) -> tuple
     if 2 * fits.sum() < len(rows):
         raise _misfit(links, pairs, turned, left, right)
 
-    rows = log.drop(links.source, rows, swapped, "links with their columns swapped")
+    rows = log.drop(links.source, rows, swapped, "links that fit only with the columns swapped")
     rows = log.drop(links.source, rows, ~fits[~swapped], "links to entities that are in no triple")
     return pairs[fits], rows
 
 
 def _find(cells: Text, entities: pa.Array, side: str) -> Indices:
     found = positions(cells, entities)
-    missing = found < 0
-
-    def retry(suspect: Text, respell: Callable[[], Indices]) -> None:
-        if (mask(suspect) & missing).any():
-            found[missing] = np.maximum(found, respell())[missing]
-
+    if (found >= 0).all():
+        return found
     # A layout's "name" in quotes loses them when its links are read as CSV.
-    retry(
-        pc.any(pc.starts_with(entities, '"'), min_count=0).as_py(),
-        lambda: positions(pc.binary_join_element_wise('"', cells, '"', ""), entities),
-    )
+    if pc.any(pc.starts_with(entities, '"')).as_py():
+        quoted = positions(pc.binary_join_element_wise('"', cells, '"', ""), entities)
+        found = np.where(found < 0, quoted, found)
     # Our exports spell each identifier as a valid IRI.
     base = DEFAULT_BASES[side]
-    retry(
-        pc.match_substring_regex(cells, f"^{base}|%"),
-        lambda: positions(cells, pa.array([as_iri(name, base) for name in entities.to_pylist()])),
-    )
+    if matches(cells.filter(found < 0), f"^{base}|%").any():
+        iris = pa.array([as_iri(name, base) for name in entities.to_pylist()])
+        found = np.where(found < 0, positions(cells, iris), found)
     return found
 
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, Task, distinct_links
-from kgalign.io.files import PathLike, format_suffix, write_atomically
+from kgalign.io.files import PathLike, format_suffix, write_text
 from kgalign.io.links.base import LinkRows
 from kgalign.io.links.pairs import PAIRS, read_pairs
 from kgalign.io.links.resolve import resolve
@@ -51,7 +51,7 @@ def write_review(links: pa.Table, path: PathLike) -> None:
     """
     path = Path(path).expanduser()
     if _holds_decisions(path):
-        raise InputError(f"{path} holds decisions, which would be lost. Choose another name.")
+        raise InputError(f"{path} may hold decisions, which would be lost. Choose another name.")
     others = [name for name in links.column_names if name not in SIDES]
     text = io.StringIO(newline="")
     writer = csv.writer(text, delimiter="\t" if format_suffix(path) == ".tsv" else ",")
@@ -59,8 +59,7 @@ def write_review(links: pa.Table, path: PathLike) -> None:
     for row in links.to_pylist():
         cells = [row["left"], row["right"], "", *(row[name] for name in others)]
         writer.writerow(map(_cell, cells))
-    with write_atomically(path) as stream:
-        stream.write(text.getvalue().encode("utf-8-sig"))  # Excel needs the mark to see UTF-8.
+    write_text(path, ["\ufeff", text.getvalue()])  # Excel needs the mark to see UTF-8.
 
 
 def _cell(value: object) -> object:
@@ -79,9 +78,9 @@ def _holds_decisions(path: Path) -> bool:
         return True  # Perhaps a review that was saved in another encoding: keep it.
 
 
-def read_review(source: Source, log: Log | None = None) -> pa.Table:
+def read_review(source: Source) -> pa.Table:
     """The rows of a review file: `left`, `right`, `line`, and `accepted` (null if undecided)."""
-    return _read(source, log or Log()).rows
+    return _read(source, Log()).rows
 
 
 def _read(source: Source, log: Log) -> LinkRows:
@@ -94,7 +93,7 @@ def _read(source: Source, log: Log) -> LinkRows:
                 f"{table.name}:{line}: {word!r} is not a decision. "
                 "Write accept or reject, or leave the cell empty."
             )
-    columns = {
+    columns: dict[str, pa.Array] = {
         side: pa.array([_GUARD.sub("", cell) for cell in rows[side].to_pylist()], pa.string())
         for side in SIDES
     }

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -17,7 +19,7 @@ _STANDARD_PREFIXES = {
     "owl": "http://www.w3.org/2002/07/owl#",
     "semapv": "https://w3id.org/semapv/vocab/",
 }
-_NAMESPACE = re.compile(r"[^/#]*//[^/#]*/(?:[^/#]*[/#](?=.))*|.*[:/#](?=.)|.*")
+_ORIGIN = re.compile(r"[^:]*:(?://[^/]*/)?")
 
 
 def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
@@ -35,7 +37,8 @@ def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
     try:
         metadata = yaml.load(block, yaml.BaseLoader)  # This loader builds only text and containers.
     except yaml.YAMLError as error:
-        raise InputError(f"{table.name}: the metadata block is not valid YAML: {error}") from None
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{table.name}: the # lines are not SSSOM's YAML: {cause}.") from None
     prefixes = metadata.get("curie_map", {}) if isinstance(metadata, dict) else {}
     if not isinstance(prefixes, dict) or not all(isinstance(iri, str) for iri in prefixes.values()):
         raise InputError(f"{table.name}: `curie_map` must map each prefix to an IRI.")
@@ -44,19 +47,15 @@ def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
 
 def write(links: list[Link]) -> Iterator[str]:
     prefixes = {namespace: prefix for prefix, namespace in _STANDARD_PREFIXES.items()}
-
-    def curie(iri: str, side: str) -> str:
-        namespace = _NAMESPACE.findall(iri)[0]
-        prefix = prefixes.setdefault(namespace, f"{side}{len(prefixes) - 1}")
-        return f"{prefix}:{iri[len(namespace) :]}"
-
+    curies = _abbreviate([link.left for link in links], "left", prefixes)
+    curies |= _abbreviate([link.right for link in links], "right", prefixes)
     rated = any(link.confidence is not None for link in links)
     header = ["subject_id", "predicate_id", "object_id", "mapping_justification", "confidence"]
     rows = [header] + [
         [
-            curie(link.left, "left"),
+            curies[link.left],
             "owl:sameAs",
-            curie(link.right, "right"),
+            curies[link.right],
             "semapv:CompositeMatching",
             "" if link.confidence is None else f"{link.confidence:.6f}",
         ]
@@ -72,3 +71,17 @@ def write(links: list[Link]) -> Iterator[str]:
     yield "#license: https://w3id.org/sssom/license/unspecified\n"
     yield "#mapping_tool: kgalign\n"
     yield table
+
+
+def _abbreviate(iris: list[str], side: str, prefixes: dict[str, str]) -> dict[str, str]:
+    """Each IRI's prefixed name. Adds to `prefixes` the longest namespace of each host's IRIs."""
+    by_origin = defaultdict(list)
+    for iri in iris:
+        by_origin[_ORIGIN.findall(iri)[0]].append(iri)
+    curies = {}
+    for number, group in enumerate(by_origin.values(), start=1):
+        shared = os.path.commonprefix([iri[:-1] for iri in group])
+        namespace = shared[: max(map(shared.rfind, "/#:")) + 1] or _ORIGIN.findall(group[0])[0]
+        prefix = prefixes.setdefault(namespace, side if number == 1 else f"{side}{number}")
+        curies |= {iri: f"{prefix}:{iri[len(namespace) :]}" for iri in group}
+    return curies

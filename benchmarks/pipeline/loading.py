@@ -1,0 +1,112 @@
+"""Time `load` on a large generated graph in each format, and on the real benchmarks.
+
+    python benchmarks/pipeline/loading.py [--triples 10000000] [--formats tsv,nt] [--folder DIR]
+
+The left graph has all the triples, over a fifth as many entities that are drawn uniformly, which is
+the worst case for the caches. Each load runs in a fresh process, from the page cache. The time
+leaves out imports, and the memory is the whole process's peak. With KGALIGN_TEST_DATA set, the
+benchmarks in that folder are timed too.
+"""
+
+import argparse
+import multiprocessing
+import os
+import platform
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from kgalign.io import load
+
+LINES = {
+    "tsv": ("", "\t", "\n"),
+    "csv": ('"', '","', '"\n'),
+    "nt": ("<", "> <", "> .\n"),
+}
+BENCHMARKS = {
+    "FB15K-DB15K": ("mmkg/FB15K", "mmkg/DB15K", "mmkg/DB15K/DB15K_SameAsLink.txt"),
+    "DBP15K zh_en": ("dbp15k/zh_en",),
+    "WK3l-15k en_fr": ("wk3l-15k/en_fr",),
+    "OpenEA D_Y_15K_V1": ("openea/D_Y_15K_V1",),
+}
+SCHEMA = pa.schema(dict.fromkeys(["head", "relation", "tail"], pa.string()))
+
+
+def batches(triples: int) -> Iterator[pa.Table]:
+    rng = np.random.default_rng(0)
+    kinds = [("resource/Entity_", triples // 5), ("ontology/relation_", 500)]
+    for start in range(0, triples, 250_000):
+        columns = []
+        for kind, count in (*kinds, kinds[0]):
+            numbers = pa.array(rng.integers(count, size=min(250_000, triples - start)))
+            prefix = f"http://example.org/{kind}"
+            columns.append(pc.binary_join_element_wise(prefix, numbers.cast(pa.string()), ""))
+        yield pa.table(columns, schema=SCHEMA)
+
+
+def generate(path: Path, triples: int) -> None:
+    partial = path.with_suffix(".partial")
+    if path.suffix == ".parquet":
+        with pq.ParquetWriter(partial, SCHEMA) as writer:
+            for batch in batches(triples):
+                writer.write_table(batch)
+    else:
+        start, between, end = LINES[path.suffix[1:]]
+        with partial.open("w") as stream:
+            for batch in batches(triples):
+                rows = pc.binary_join_element_wise(*batch.columns, between).to_pylist()
+                stream.write(start + (end + start).join(rows) + end)
+    partial.rename(path)
+
+
+def measure(left: Path, right: object = None, links: Path | None = None) -> tuple[int, float, int]:
+    """The number of triples, the seconds, and the peak memory in bytes."""
+    load([("a", "r", "b")], [("a", "r", "b")])  # pyarrow imports some modules on first use.
+    start = time.perf_counter()
+    task = load(left, right, links=links)
+    seconds = time.perf_counter() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    triples = sum(len(graph.triples) + len(graph.literals) for graph in (task.left, task.right))
+    return triples, seconds, peak * (1 if sys.platform == "darwin" else 1024)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--triples", type=int, default=10_000_000)
+    parser.add_argument("--formats", default="tsv,csv,parquet,nt")
+    parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
+    options = parser.parse_args()
+
+    print(f"{platform.machine()}, {os.cpu_count()} cores, pyarrow {pa.__version__}\n")
+    print("| Input | Triples | Seconds | Peak GB |\n|---|---:|---:|---:|")
+    context = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as fresh,
+    ):
+
+        def report(name: str, *sources: object) -> None:
+            triples, seconds, peak = fresh.submit(measure, *sources).result()
+            print(f"| {name} | {triples:,} | {seconds:.2f} | {peak / 1e9:.2f} |", flush=True)
+
+        for suffix in filter(None, options.formats.split(",")):
+            path = Path(options.folder or scratch, f"{options.triples}.{suffix}")
+            if not path.exists():
+                fresh.submit(generate, path, options.triples).result()
+            report(f"{suffix}, {path.stat().st_size / 1e6:,.0f} MB", path, [("a", "r", "b")])
+        if data := os.environ.get("KGALIGN_TEST_DATA"):
+            for name, paths in BENCHMARKS.items():
+                report(name, *(Path(data, path) for path in paths))
+
+
+if __name__ == "__main__":
+    main()
