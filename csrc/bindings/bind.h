@@ -59,7 +59,7 @@ void bind(py::module_& module, const char* name, void (*run)(const Call&, Contex
       auto key = keys.begin();
       (assign(fields, py::object(values[*key++])), ...);
     });
-    ScratchOwner owner{allocate, {}};
+    ScratchOwner owner{allocate, py::list()};
     Context context{threads, device, reinterpret_cast<void*>(stream), ScratchOwner::take, &owner};
     py::gil_scoped_release unlocked;
     run(call, context);

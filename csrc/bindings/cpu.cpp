@@ -1,5 +1,6 @@
 // A submodule for each instruction set that this processor has.
 #include "bindings/bind.h"
+#include "common/sparse.h"
 
 #ifdef __linux__
 #include <sys/mman.h>
@@ -8,13 +9,14 @@
 #include <malloc.h>
 #endif
 
+#define KG_CPU_CALLS(X) KG_CALLS(X) X(TopEntries, top_entries) X(PairDots, pair_dots)
 #define KG_BIND(Call, name) bind<Call>(module, #name, run);
 #define KG_INSTRUCTION_SET(isa)                      \
   namespace kgalign::isa {                           \
-  KG_CALLS(KG_DECLARE_RUN)                           \
+  KG_CPU_CALLS(KG_DECLARE_RUN)                       \
   static void add(py::module_& parent) {             \
     py::module_ module = parent.def_submodule(#isa); \
-    KG_CALLS(KG_BIND)                                \
+    KG_CPU_CALLS(KG_BIND)                            \
     parent.attr("instruction_sets")[#isa] = module;  \
   }                                                  \
   }

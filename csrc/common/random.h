@@ -17,12 +17,22 @@ struct ScalarMath {
     low = static_cast<uint32_t>(product);
   }
   KG_INLINE float to_real(uint32_t x) { return static_cast<float>(x); }
-  KG_INLINE float sqrt(float x) { return sqrtf(x); }
-  KG_INLINE float log(float x) { return logf(x); }
 #ifdef __CUDA_ARCH__
+  KG_INLINE float sqrt(float x) {
+    asm("sqrt.approx.f32 %0, %0;" : "+f"(x));
+    return x;
+  }
+  // The hardware's logarithm has an absolute error near 1, where a short series has none.
+  KG_INLINE float log(float x) {
+    const float t = x - 1.0f;
+    const float series = t * (1.0f + t * (-0.5f + t * (1.0f / 3 + t * -0.25f)));
+    return fabsf(t) < 1.0f / 32 ? series : __logf(x);
+  }
   KG_INLINE float exp(float x) { return __expf(x); }
   KG_INLINE void sincos(float x, float& sine, float& cosine) { __sincosf(x, &sine, &cosine); }
 #else
+  KG_INLINE float sqrt(float x) { return sqrtf(x); }
+  KG_INLINE float log(float x) { return logf(x); }
   KG_INLINE float exp(float x) { return expf(x); }
   KG_INLINE void sincos(float x, float& sine, float& cosine) { sine = sinf(x), cosine = cosf(x); }
 #endif

@@ -194,7 +194,8 @@ def _batch(
         negatives = negatives.long().contiguous()
         return _Batch(triples, negatives, None, None, None, negatives.shape[1], *options)
     tables = sampling_tables(triples, negatives, sampler, sizes)
-    return _Batch(triples, None, native.draw_seed(triples), *tables, negatives, *options)
+    seed = native.draw_seed(triples) if native.serves(triples) else None
+    return _Batch(triples, None, seed, *tables, negatives, *options)
 
 
 def _negatives(batch: _Batch, relations: Tensor) -> Tensor:

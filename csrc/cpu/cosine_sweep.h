@@ -1,0 +1,300 @@
+// The streaming core of the contrastive losses.
+//
+// A panel of anchors lies along the vector lanes, so that sums over an anchor's keys need no
+// horizontal step. A few panels at a time hold their cosines with the keys, [keys, kPanel]. The
+// loss turns those into weights W, and two more products add W keys to the anchors' gradient and
+// W^T anchors to the keys'. Every sum runs in one order, whatever the number of threads.
+#pragma once
+
+#include "common/contrastive.h"
+#include "cpu/parallel.h"
+#include "cpu/tile.h"
+#include "cpu/vector_math.h"
+
+namespace kgalign::KG_ISA {
+
+// Products sum over a matrix's columns (`along` a row) or over its rows (`across` them), and need
+// the terms of a word side by side. In float32 both layouts are the plain matrix.
+template <class Format>
+KG_INLINE void store_along(uint32_t* row, int64_t column, Floats x) {
+  if constexpr (Format::kPack == 1) store(row + column, x);
+#ifdef __AVX512BF16__
+  if constexpr (Format::kPack == 2) store(row + column / 2, _mm512_cvtneps_pbh(x));
+#endif
+}
+
+template <class Format>
+KG_INLINE void store_across(uint32_t* words, const Floats (&x)[Format::kPack]) {
+  if constexpr (Format::kPack == 1) store(words, x[0]);
+#ifdef __AVX512BF16__
+  if constexpr (Format::kPack == 2) {
+    const auto halves = (__m512i)_mm512_cvtne2ps_pbh(x[1], x[0]);
+    const Ints order = lane_numbers() * 0x10001 + 0x100000;
+    store(words, _mm512_permutexvar_epi16((__m512i)order, halves));
+  }
+#endif
+}
+
+template <class Format>
+class CosineSweep {
+  static constexpr int kPack = Format::kPack;
+  static constexpr bool kPlain = kPack == 1;
+
+ public:
+  // Rows [0, half) are a and [half, 2 * half) are b, each padded with zeros to whole panels.
+  const int64_t half;
+
+  struct Panel {
+    int64_t first;               // its first anchor's row
+    int64_t key_begin, key_end;  // rows
+    int slot;                    // among the panels in flight
+    float* cosines;              // [key_end - key_begin, kPanel]; -inf for all but the negatives
+    uint32_t *along, *across;    // the weights
+    float scale[kPanel];         // of each anchor's weights, set by the loss
+  };
+
+  CosineSweep(const Contrastive& call, Context& context)
+      : half(round_up(call.batch, kPanel)),
+        call_(call),
+        context_(context),
+        width_(round_up(call.dim, kLanes)),
+        stride_(ceil_div(call.dim, 16) / 2 * 32 + 16),  // an odd number of cache lines
+        steps_(ceil_div(call.dim, kPack)),
+        slots_(std::min<int64_t>(std::max(4, context.threads), 2 * half / kPanel)),
+        units_(context.scratch<float>(2 * half * stride_)),
+        along_(words(units_, 2 * half * stride_)),
+        across_(words(units_, 2 * half * stride_)),
+        gradient_(call.gradient ? context.scratch<float>(2 * half * stride_) : nullptr),
+        positives_(context.scratch<float>(half)) {
+    parallel_for(context, half, kPanel, [&](int64_t begin, int64_t end, int) {
+      for (const int64_t side : {int64_t{0}, half}) {
+        for (int64_t row = side + begin; row < side + end; ++row) normalize(row);
+        if (!kPlain) pack_across(side + begin, nullptr, across_ + (side + begin) / kPack * stride_);
+      }
+      for (int64_t i = begin; i < end; ++i) positives_[i] = dot(unit(i), unit(half + i), width_);
+    });
+  }
+
+  int slots() const { return slots_; }
+  bool is_real(int64_t row) const { return row % half < call_.batch; }
+  float positive(int64_t row) const { return positives_[row % half]; }
+
+  // Calls weigh(panel) on every panel, and done(panels, count) after each group of them, in order.
+  // `symmetric` pairs all rows with each other, and visits only the keys from each panel's first
+  // row on. Otherwise a's rows are the anchors and b's the keys. With `differentiate`, weigh must
+  // call set_weights.
+  template <class Weigh, class Done>
+  void sweep(bool symmetric, bool differentiate, Weigh weigh, Done done) {
+    const int64_t anchors = symmetric ? 2 * half : half, size = anchors * kPanel;
+    if (!panels_) {
+      panels_ = context_.scratch<Panel>(slots_);
+      cosines_ = context_.scratch<float>(slots_ * size);
+      weights_ = words(cosines_, slots_ * size);
+      anchors_ = context_.scratch<uint32_t>(2 * slots_ * kPanel * stride_);
+    }
+    for (int64_t first = 0; first < anchors; first += slots_ * kPanel) {
+      const int count = std::min<int64_t>(slots_, (anchors - first) / kPanel);
+      parallel_for(context_, count, 1, [&](int slot, int64_t, int) {
+        Panel& panel = panels_[slot];
+        panel.first = first + slot * kPanel;
+        panel.key_begin = symmetric ? panel.first : half;
+        panel.key_end = 2 * half;
+        panel.slot = slot;
+        panel.cosines = cosines_ + slot * size;
+        panel.along = weights_ + slot * size / kPack;
+        panel.across = reinterpret_cast<uint32_t*>(panel.cosines);
+        find_cosines(panel);
+        weigh(panel);
+        if (differentiate) sum_for_anchors(panel);
+      });
+      if (differentiate) add_to_gradient(count);
+      done(panels_, count);
+    }
+  }
+
+  // Sets the weights to weight(key row, vector, cosines), times the panel's scale.
+  template <class Weight>
+  KG_LAMBDA void set_weights(Panel& panel, Weight weight) const {
+    for (int64_t j = 0; j < panel.key_end - panel.key_begin; j += kPack) {
+      KG_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+        Floats w[kPack];
+        KG_UNROLL for (int p = 0; p < kPack; ++p) {
+          w[p] = weight(panel.key_begin + j + p, v,
+                        load(panel.cosines + (j + p) * kPanel + v * kLanes));
+          w[p] = w[p] < 1e-30f ? Floats{} : w[p];  // subnormal products are slow
+          if (!kPlain)
+            store_along<Format>(panel.along + (j + p) * kPanel / kPack, v * kLanes, w[p]);
+        }
+        store_across<Format>(panel.across + j / kPack * kPanel + v * kLanes, w);
+      }
+    }
+  }
+
+  // Adds by_positive[i], the derivative by the cosine of a_i and b_i, and writes the gradients.
+  void finish(const float* by_positive, float scale) const {
+    const int64_t dim = call_.dim;
+    parallel_for(context_, 2 * call_.batch, rows_per_run(dim), [&](int64_t n, int64_t end, int) {
+      for (; n < end; ++n) {
+        const int64_t i = n % call_.batch, row = i + (n < call_.batch ? 0 : half);
+        float* gradient = gradient_ + row * stride_;
+        const float* partner = unit((row + half) % (2 * half));
+        for (int64_t c = 0; c < width_; c += kLanes) {
+          store(gradient + c, (load(gradient + c) + load(partner + c) * by_positive[i]) * scale);
+        }
+        through_normalization(input(row), gradient, dim, call_.gradient + n * dim);
+      }
+    });
+  }
+
+ private:
+  // Room for `size` values in this format. In float32 that is `plain` itself.
+  uint32_t* words(float* plain, int64_t size) const {
+    return kPlain ? reinterpret_cast<uint32_t*>(plain) : context_.scratch<uint32_t>(size / kPack);
+  }
+
+  const float* input(int64_t row) const {
+    return static_cast<const float*>(row < half ? call_.a : call_.b) + row % half * call_.dim;
+  }
+
+  float* unit(int64_t row) const { return units_ + row * stride_; }
+
+  void normalize(int64_t row) {
+    float* out = unit(row);
+    std::fill_n(out, width_, 0.0f);
+    if (gradient_) std::fill_n(gradient_ + row * stride_, stride_, 0.0f);
+    if (is_real(row)) {
+      const float* x = input(row);
+      const float scale = inverse_norm(x, call_.dim);
+      for_vectors(call_.dim, [&](int64_t c, auto lanes)
+                                 KG_LAMBDA { store(out + c, lanes.load(x + c) * scale); });
+    }
+    for (int64_t c = 0; !kPlain && c < width_; c += kLanes) {
+      store_along<Format>(along_ + row * stride_ / kPack, c, load(out + c));
+    }
+  }
+
+  // A panel's rows, each times its scale if there are any.
+  void pack_across(int64_t first, const float* scales, uint32_t* out) const {
+    for (int r = 0; r < kPanel; r += kPack) {
+      for (int64_t c = 0; c < width_; c += kLanes) {
+        Floats x[kPack];
+        for (int p = 0; p < kPack; ++p) {
+          x[p] = load(unit(first + r + p) + c) * (scales ? scales[r + p] : 1.0f);
+        }
+        store_across<Format>(out + r / kPack * stride_ + c, x);
+      }
+    }
+  }
+
+  uint32_t* anchor_buffer(const Panel& panel) const {
+    return anchors_ + panel.slot * kPanel * stride_;
+  }
+
+  void find_cosines(Panel& panel) const {
+    const int64_t row_words = stride_ / kPack;
+    uint32_t* anchors = anchor_buffer(panel);
+    for (int lane = 0; lane < kPanel; ++lane) {
+      set_panel_lane(anchors, lane, along_ + (panel.first + lane) * row_words, steps_);
+    }
+    const auto cosines = [&](int64_t key) {
+      return panel.cosines + (key - panel.key_begin) * kPanel;
+    };
+    for (int64_t key = panel.key_begin; key < panel.key_end; key += kTileRows) {
+      Floats sums[kTileRows][kTileVectors] = {};
+      multiply_tile<Format>({along_ + key * row_words, row_words, 1}, anchors, kPanel, steps_,
+                            sums);
+      for_tile([&](int r, int v) KG_LAMBDA { store(cosines(key + r) + v * kLanes, sums[r][v]); });
+    }
+    for (const int64_t side : {int64_t{0}, half}) {
+      if (side + half <= panel.key_begin) continue;
+      std::fill(cosines(side + call_.batch), cosines(side + half), -kInfinity);
+      for (int lane = 0; lane < kPanel; ++lane) {  // the anchor itself, or its positive
+        cosines(side + panel.first % half + lane)[lane] = -kInfinity;
+      }
+    }
+    for (int lane = call_.batch - panel.first % half; lane < kPanel; ++lane) {
+      for (int64_t key = panel.key_begin; key < panel.key_end; ++key)
+        cosines(key)[lane] = -kInfinity;
+    }
+  }
+
+  // out[rows, width] += weights * vectors, where `weights` has `rows` rows.
+  void accumulate(Strided weights, int64_t rows, const uint32_t* vectors, int64_t steps,
+                  float* out) const {
+    const auto columns = [&](int64_t c, auto vector_count) KG_LAMBDA {
+      constexpr int kVectors = decltype(vector_count)::value;
+      for (int64_t row = 0; row < rows; row += kTileRows) {
+        float* corner = out + row * stride_ + c;
+        Floats sums[kTileRows][kVectors];
+        for_tile<kVectors>([&](int r, int v)
+                               KG_LAMBDA { sums[r][v] = load(corner + r * stride_ + v * kLanes); });
+        const void* start = static_cast<const uint32_t*>(weights.data) + row * weights.row;
+        multiply_tile<Format>({start, weights.row, weights.step}, vectors + c, stride_, steps,
+                              sums);
+        for_tile<kVectors>([&](int r, int v)
+                               KG_LAMBDA { store(corner + r * stride_ + v * kLanes, sums[r][v]); });
+      }
+    };
+    int64_t c = 0;
+    for (; c + kPanel <= width_; c += kPanel) columns(c, std::integral_constant<int, 3>{});
+    if (width_ - c == 2 * kLanes) columns(c, std::integral_constant<int, 2>{});
+    if (width_ - c == kLanes) columns(c, std::integral_constant<int, 1>{});
+  }
+
+  // Leaves the anchors' own sums in their buffer, and their scaled vectors ready for the keys.
+  void sum_for_anchors(const Panel& panel) const {
+    constexpr int64_t kSteps = 96;  // both operands of a block stay in L1
+    float* sums = reinterpret_cast<float*>(anchor_buffer(panel));
+    std::fill_n(sums, kPanel * stride_, 0.0f);
+    const int64_t steps = (panel.key_end - panel.key_begin) / kPack;
+    for (int64_t s = 0; s < steps; s += kSteps) {
+      accumulate({panel.across + s * kPanel, 1, kPanel}, kPanel,
+                 across_ + (panel.key_begin / kPack + s) * stride_, std::min(kSteps, steps - s),
+                 sums);
+    }
+    for (int lane = 0; lane < kPanel; ++lane) {
+      for (int64_t c = 0; c < width_; c += kLanes) {
+        store(sums + lane * stride_ + c, load(sums + lane * stride_ + c) * panel.scale[lane]);
+      }
+    }
+    pack_across(panel.first, panel.scale, scaled_buffer(panel));
+  }
+
+  void add_to_gradient(int count) const {
+    const int64_t first = panels_[0].first, blocks = (2 * half - first) / kPanel;
+    parallel_for(context_, blocks, 2, [&](int64_t block, int64_t end, int) {
+      for (int64_t row = first + block * kPanel; row < first + end * kPanel; row += kPanel) {
+        float* out = gradient_ + row * stride_;
+        for (const Panel* panel = panels_; panel < panels_ + count; ++panel) {
+          if (row == panel->first) {  // holds a symmetric sweep's pairs inside the panel, both ways
+            const float* sums = reinterpret_cast<const float*>(anchor_buffer(*panel));
+            for (int64_t c = 0; c < kPanel * stride_; ++c) out[c] += sums[c];
+          } else if (row >= panel->key_begin) {
+            constexpr int64_t kSteps = kPanel / kPack;
+            accumulate({panel->along + (row - panel->key_begin) * kSteps, kSteps, 1}, kPanel,
+                       scaled_buffer(*panel), kSteps, out);
+          }
+        }
+      }
+    });
+  }
+
+  uint32_t* scaled_buffer(const Panel& panel) const {
+    return anchor_buffer(panel) + slots_ * kPanel * stride_;
+  }
+
+  const Contrastive& call_;
+  Context& context_;
+  const int64_t width_, stride_, steps_;
+  const int slots_;
+  float* const units_;  // [2 * half, stride]
+  uint32_t *const along_, *const across_;
+  float* const gradient_;        // [2 * half, stride], by the unit vectors
+  float* const positives_;       // [half]
+  Panel* panels_ = nullptr;      // [slots]
+  float* cosines_ = nullptr;     // [slots, keys, kPanel]
+  uint32_t* weights_ = nullptr;  // the same, `along`
+  uint32_t* anchors_ = nullptr;  // [2, slots, kPanel, stride]
+};
+
+}  // namespace kgalign::KG_ISA

@@ -1,0 +1,116 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from op_checks import HALVES, LAYOUTS, assert_close, assert_same_gradients, exact, examples
+
+from kgalign import ops
+from kgalign.ops import contrastive
+
+
+def info_nce(a, b, temperature=0.1):
+    return -(F.normalize(a) @ F.normalize(b).T / temperature).log_softmax(1).diag().mean()
+
+
+def multi_similarity(a, b, alpha=5.0, beta=40.0, base=0.5):
+    both = F.normalize(torch.cat([a, b]))
+    cosines, own = both @ both.T - base, torch.eye(len(both), dtype=torch.bool)
+    partner = own.roll(len(a), 1)
+    pull = (-alpha * cosines[partner]).exp().log1p() / alpha
+    return (pull + ((beta * cosines).exp() * ~(own | partner)).sum(1).log1p() / beta).mean()
+
+
+LOSSES = {"info_nce": info_nce, "multi_similarity": multi_similarity}
+each_loss = pytest.mark.parametrize("name", LOSSES)
+
+
+def pairs(batch, dim):
+    """Related rows, with some negatives as near as the positives."""
+    centres = torch.randn(batch // 3 + 1, dim)[torch.arange(batch) // 3]
+    return list((centres + 0.7 * torch.randn(2, batch, dim)) * (0.5 + torch.rand(2, batch, 1)))
+
+
+def check(backend, name, batches, *options, layout=torch.clone, tolerance=3e-5, **precision):
+    inputs = [layout(backend.put(batch, True)) for batch in batches]
+    loss, truth = getattr(ops, name)(*inputs, *options, **precision), exact(*inputs)
+    with torch.no_grad():
+        assert_close(getattr(ops, name)(*inputs, *options, **precision), loss, floor=1e-3)
+    assert_same_gradients(loss, inputs, LOSSES[name](*truth, *options), truth, tolerance, 1e-3)
+
+
+@each_loss
+@examples(8)
+@given(batch=st.integers(1, 110), dim=st.integers(2, 90), layout=st.sampled_from(LAYOUTS))
+def test_matches_float64(backend, name, batch, dim, layout):
+    torch.manual_seed(batch)
+    check(backend, name, pairs(backend.size(batch, batch // 3 + 1), dim), layout=layout)
+
+
+@each_loss
+@pytest.mark.parametrize(("batch", "dim"), [(433, 20), (96, 48), (20, 610)])
+def test_several_blocks(backend, name, batch, dim):
+    check(backend, name, pairs(backend.size(batch, min(batch, 150)), dim))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("info_nce", [0.004]),
+        ("info_nce", [400.0]),
+        ("multi_similarity", [0.1, 2.0, -0.5]),
+        ("multi_similarity", [60.0, 138.0, 0.5]),
+    ],
+)
+def test_extreme_settings(backend, name, options):
+    check(backend, name, pairs(30, 12), *options, tolerance=2e-4)
+
+
+@each_loss
+def test_repeated_and_zero_rows(backend, name):
+    a, b = pairs(12, 9)
+    a[1], b[2], b[3] = a[0], a[0], a[3]
+    check(backend, name, [a, b])
+    a[5] = 0
+    check(backend, name, [a, b])
+
+
+@each_loss
+@pytest.mark.parametrize("batch", [7, 133])
+def test_bfloat16_products(backend, name, batch):
+    check(backend, name, pairs(batch, 51), tolerance=3e-2, precision="bfloat16")
+
+
+@each_loss
+@pytest.mark.parametrize("dtype", HALVES)
+def test_half_precision(backend, name, dtype):
+    check(backend, name, [batch.to(dtype) for batch in pairs(20, 24)], tolerance=1e-2)
+
+
+@each_loss
+def test_the_reference_in_blocks(name, monkeypatch):
+    monkeypatch.setattr(contrastive, "_REFERENCE_SCORES", 200)
+    truth = exact(*pairs(25, 6))
+    blocked = getattr(contrastive, f"{name}_reference")(*truth)
+    assert_same_gradients(blocked, truth, LOSSES[name](*truth), truth)
+
+
+@each_loss
+def test_empty_batch_and_nan(backend, name):
+    none = backend.put(torch.ones(0, 4), True)
+    loss = getattr(ops, name)(none, none)
+    loss.backward()
+    assert loss == 0 and none.grad.shape == (0, 4)
+    a, b = pairs(5, 4)
+    b[2, 1] = torch.nan
+    assert getattr(ops, name)(backend.put(a), backend.put(b)).isnan()
+
+
+def test_bad_arguments():
+    a = torch.ones(2, 3)
+    with pytest.raises(ValueError, match=r"b must have shape \[2, 3\]"):
+        ops.info_nce(a, a[:1])
+    with pytest.raises(ValueError, match="temperature must be positive"):
+        ops.info_nce(a, a, 0)
+    with pytest.raises(ValueError, match="can be up to 70"):
+        ops.multi_similarity(a, a, beta=200)
