@@ -42,7 +42,7 @@ def graph_attention(
     weight, attention = weight.float().contiguous(), attention.float().contiguous()
     if native.serves(features):
         arguments = (*native.readable(features), weight, attention)
-        out = _Layer.apply(*arguments, float(negative_slope), *adjacency)
+        out = _Layer.apply(*arguments, float(negative_slope), adjacency)
     else:
         with torch.autocast(features.device.type, enabled=False):
             arguments = (features.float(), weight, attention)
@@ -138,14 +138,12 @@ def _backward(grad_out: Tensor, statistics: Tensor, *layer: Any) -> tuple[Tensor
 class _Layer(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
-        inputs, ctx.slope, graph = arguments[:3], arguments[3], list(arguments[4:])
-        out, statistics = _forward(*inputs, ctx.slope, graph)
-        ctx.save_for_backward(statistics, *inputs, *graph)
+        *inputs, ctx.slope, ctx.adjacency = arguments
+        out, statistics = _forward(*inputs, ctx.slope, list(ctx.adjacency))
+        ctx.save_for_backward(statistics, *inputs)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        saved = ctx.saved_tensors
-        grads = _backward(grad_out, *saved[:4], ctx.slope, list(saved[4:]))
-        return *grads, *[None] * (1 + len(Adjacency._fields))
+        return *_backward(grad_out, *ctx.saved_tensors, ctx.slope, list(ctx.adjacency)), None, None

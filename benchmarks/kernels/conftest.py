@@ -1,0 +1,88 @@
+"""Options, the list of contenders, and the closing table."""
+
+import functools
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+sys.path.insert(0, str(Path(__file__).parent))
+
+import attention_cases
+import ceilings
+import contrastive_cases
+import gaussian_cases
+import search_cases
+import summary
+import transe_cases
+from cases import Case, Contenders
+
+MODULES = [gaussian_cases, transe_cases, search_cases, attention_cases, contrastive_cases]
+MOST_CONTENDERS = 4
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.addoption("--grid", action="store_true", help="odd sizes, in place of the usual ones")
+    parser.addoption("--without", default="", help="leave out contenders, such as compile,FAISS")
+    parser.addoption("--reuse-memory", action="store_true", help="no page faults, for anyone")
+    parser.addoption("--out", type=Path, help="a folder for the table, its data and a chart")
+
+
+def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    option = metafunc.config.getoption
+    cases = [case for m in MODULES for case in (m.GRID if option("grid") else m.HEADLINE)]
+    # On a GPU, everyone is timed both as called from Python and as a replayed CUDA graph.
+    modes = [False, True] if option("device") == "cuda" else [False]
+    entries = [(c, i, mode) for c in cases for i in range(MOST_CONTENDERS) for mode in modes]
+    names = [f"{case} #{i}{' replayed' * mode}" for case, i, mode in entries]
+    metafunc.parametrize("contender", entries, ids=names, indirect=True)
+
+
+@functools.lru_cache(maxsize=1)
+def contenders_of(case: Case, device: str) -> Contenders:
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    if device == "cuda":  # the default stream can't be captured
+        torch.cuda.synchronize()
+        torch.cuda.set_stream(torch.cuda.Stream())
+    return case.build(device)
+
+
+@pytest.fixture
+def contender(request: pytest.FixtureRequest) -> dict:
+    (case, index, replayed), option = request.param, request.config.getoption
+    contenders = list(contenders_of(case, option("device")).items())
+    if index >= len(contenders):
+        pytest.skip("no more contenders")
+    name, work = contenders[index]
+    if any(word and word in name for word in option("without").split(",")):
+        pytest.skip("left out")
+    sizes = {"bytes": case.bytes, "flops": case.flops}
+    return {"case": str(case), "name": name, "work": work, "replayed": replayed, **sizes}
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_terminal_summary(
+    terminalreporter: pytest.TerminalReporter, config: pytest.Config
+) -> None:
+    timings = [
+        {**timing.extra_info, "seconds": timing.stats.median / timing.extra_info["calls"]}
+        for timing in config._benchmarksession.benchmarks
+        if timing.stats
+    ]
+    if not timings:
+        return
+    device, out = config.getoption("device"), config.getoption("out")
+    results = {"machine": summary.machine(device), "ceilings": ceilings.measure(device)}
+    results["timings"] = timings
+    text = summary.table(results)
+    terminalreporter.write_line(f"\n{text}")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        name = f"{device}-grid" if config.getoption("grid") else device
+        (out / f"{name}.json").write_text(json.dumps(results))
+        (out / f"{name}.md").write_text(text)
+        summary.chart([results], out / f"{name}.svg")

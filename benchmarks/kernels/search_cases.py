@@ -1,0 +1,99 @@
+"""Exact top-k and ranks by dot product."""
+
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from cases import OURS, Case, Contenders, installed
+from torch import Tensor
+
+from kgalign import ops
+
+
+def vectors(kind: str, queries: int, keys: int, dim: int, device: str) -> list[Tensor]:
+    rows = torch.randn(queries + keys, dim, device=device)
+    if kind.endswith(("cluster", "clusters")):  # cosines of 0.998 inside each
+        centres = torch.randn(int(kind.split()[0]), dim, device=device)
+        rows = centres[torch.randint(len(centres), (len(rows),))] + 0.045 * rows
+    elif kind == "duplicated":  # about 50 copies of each key
+        rows[queries:] = rows[queries + torch.randint(keys // 50, (keys,))]
+    return [part.clone() for part in F.normalize(rows).split([queries, keys])]
+
+
+def chunk_sizes(queries: Tensor, keys: Tensor) -> list[int]:
+    scores = (2**26, 2**30) if queries.is_cuda else (2**21, 2**23)
+    return sorted({min(len(queries), max(128, size // len(keys))) for size in scores})
+
+
+def build_topk(kind: str, shape: tuple[int, int, int], k: int, device: str) -> Contenders:
+    queries, keys = vectors(kind, *shape, device)
+
+    def chunked(size: int) -> object:
+        return [(chunk @ keys.T).topk(k) for chunk in queries.split(size)]
+
+    contenders: Contenders = {OURS: lambda: ops.topk_similarity(queries, keys, k)}
+    for size in chunk_sizes(queries, keys):
+        contenders[f"torch, {size} rows"] = partial(chunked, size)
+    if device == "cpu" and installed("faiss"):
+        import faiss
+
+        contenders["FAISS"] = partial(
+            faiss.knn, queries.numpy(), keys.numpy(), k, faiss.METRIC_INNER_PRODUCT
+        )
+    return contenders
+
+
+def build_rank(kind: str, shape: tuple[int, int, int], device: str) -> Contenders:
+    queries, keys = vectors(kind, *shape, device)
+    targets = torch.randint(len(keys), (len(queries),), device=device)
+
+    def count(chunk: Tensor, wanted: Tensor) -> Tensor:
+        scores = chunk @ keys.T
+        return scores.ge_(scores.gather(1, wanted[:, None])).sum(1)
+
+    def chunked(size: int) -> object:
+        return list(map(count, queries.split(size), targets.split(size)))
+
+    peers = {f"torch, {size} rows": partial(chunked, size) for size in chunk_sizes(queries, keys)}
+    return {OURS: lambda: ops.rank_of(queries, keys, targets), **peers}
+
+
+def case(queries: int, keys: int, dim: int, k: int | None, kind: str = "") -> Case:
+    shape = (queries, keys, dim)
+    size = ", ".join(filter(None, [f"{queries:,} x {keys:,}", f"d={dim}", kind]))
+    work = {"flops": 2 * queries * keys * dim, "bytes": 4 * (queries + keys) * dim}
+    if k is None:
+        return Case("rank", size, partial(build_rank, kind, shape), **work)
+    return Case(f"top-{k}", size, partial(build_topk, kind, shape, k), **work)
+
+
+HEADLINE = [
+    case(10_500, 10_500, 100, 10),
+    case(10_500, 10_500, 600, 10),
+    case(100_000, 100_000, 100, 10),
+    case(10_500, 10_500, 100, 10, "1 cluster"),
+    case(10_500, 10_500, 100, 10, "4 clusters"),
+    case(10_500, 10_500, 100, None),
+]
+GRID = [
+    case(1, 1000, 17, 1),
+    case(1, 200_000, 129, 10),
+    case(1, 30_000, 1024, 1000),
+    case(7, 50_000, 64, 100),
+    case(20, 50_000, 257, 5),
+    case(150, 40_000, 1024, 50),
+    case(3000, 20_000, 17, 1),
+    case(3000, 20_000, 17, 1000),
+    case(2000, 7000, 1024, 1000),
+    case(2000, 30_000, 200, 100),
+    case(100_000, 300, 48, 3),
+    case(100_000, 40, 17, 40),
+    case(3000, 15_000, 300, 20, "30 clusters"),
+    case(3000, 15_000, 33, 200, "2 clusters"),
+    case(3000, 15_000, 128, 10, "duplicated"),
+    case(1, 200_000, 129, None),
+    case(20, 50_000, 257, None),
+    case(3000, 20_000, 17, None),
+    case(2000, 7000, 1024, None, "1 cluster"),
+    case(3000, 15_000, 128, None, "duplicated"),
+]
