@@ -31,7 +31,7 @@ struct HeadPair {
 template <class A>
 KG_DEVICE Quad head_weight(const Attention& call, HeadPair pair, int h, int column, float scale) {
   Quad weight = A::Floats::load(call.weight, pair[h], column, call.dim);
-  KG_UNROLLED(i, 4) weight[i] *= pair.has(h) ? scale : 0.0f;
+  KG_UNROLLED (i, 4) weight[i] *= pair.has(h) ? scale : 0.0f;
   return weight;
 }
 
@@ -44,14 +44,14 @@ __global__ void __launch_bounds__(kThreads) attention_project(Attention call) {
     float sums[kNodes * kHeads * 2] = {};
     for (int column = 4 * lane_id(); column < call.dim; column += kPart) {
       Quad x[kNodes];
-      KG_UNROLLED(n, kNodes) {
+      KG_UNROLLED (n, kNodes) {
         x[n] = A::load(call.features, min(first + n, call.nodes - 1), column, call.dim);
       }
-      KG_UNROLLED(v, 2 * kHeads) {
+      KG_UNROLLED (v, 2 * kHeads) {
         Quad vector = A::Floats::load(call.attention, 2 * pair[v / 2] + v % 2, column, call.dim);
         const Quad weight = head_weight<A>(call, pair, v / 2, column, 1.0f);
-        KG_UNROLLED(i, 4) vector[i] *= weight[i];
-        KG_UNROLLED(n, kNodes) sums[4 * n + v] = dot(x[n], vector, sums[4 * n + v]);
+        KG_UNROLLED (i, 4) vector[i] *= weight[i];
+        KG_UNROLLED (n, kNodes) sums[4 * n + v] = dot(x[n], vector, sums[4 * n + v]);
       }
     }
     const float sum = scatter_sums(sums);
@@ -63,21 +63,24 @@ __global__ void __launch_bounds__(kThreads) attention_project(Attention call) {
   }
 }
 
-// A part is a head.
+// A part is a pair of heads, and adjacent lanes take one each.
 __global__ void __launch_bounds__(kThreads) attention_softmax(Attention call, Rows rows) {
-  const int head = rows.part();
+  const HeadPair pair{rows.part() * kHeads, int(call.heads)};
+  const int head = pair[lane_id() % kHeads];
   rows.for_each([&](auto row) {
     Statistics& out = statistics(call, row.node, head);
     const float own = out.own;
-    const auto logit = [&](int64_t edge) {
-      return attention_logit(own + statistics(call, call.columns[edge], head).other, call.slope);
+    const auto visit = [&](auto body) {
+      row.template for_each_edge<kHeads>([&](int edge) {
+        body(attention_logit(own + statistics(call, call.columns[edge], head).other, call.slope));
+      });
     };
     float largest = -INFINITY, sum = 0.0f;
-    row.for_each_edge([&](int64_t edge) { largest = fmaxf(largest, logit(edge)); });
-    largest = row.template across_threads<Max>(largest);
-    row.for_each_edge([&](int64_t edge) { sum += __expf(logit(edge) - largest); });
-    sum = row.across_threads(sum);
-    if (row.first_thread()) out.largest = largest, out.inverse_sum = 1.0f / sum;
+    visit([&](float logit) { largest = fmaxf(largest, logit); });
+    largest = row.template across_teams<kHeads, Max>(largest);
+    visit([&](float logit) { sum += __expf(logit - largest); });
+    sum = row.template across_teams<kHeads>(sum);
+    if (row.first_warp() && lane_id() < kHeads) out.largest = largest, out.inverse_sum = 1.0f / sum;
   });
 }
 
@@ -86,27 +89,29 @@ __global__ void __launch_bounds__(kThreads) attention_softmax(Attention call, Ro
 template <class A, class AnyRow, class Coefficient, class Inspect>
 KG_DEVICE void gather(const AnyRow& row, const int32_t* neighbours, const void* table, int column,
                       int dim, Quad (&sums)[kHeads], Coefficient coefficient_of, Inspect inspect) {
-  KG_UNROLLED(h, kHeads) sums[h] = {};
+  KG_UNROLLED (h, kHeads) sums[h] = {};
   row.for_each_batch([&](int first, int count) {
     const int neighbour = neighbours[first + min(lane_id(), count - 1)];
     float coefficients[kHeads];
-    KG_UNROLLED(h, kHeads) {
+    KG_UNROLLED (h, kHeads) {
       coefficients[h] = lane_id() < count ? coefficient_of(neighbour, h) : 0.0f;
     }
     for (int run = 0; run < count; run += kInFlight) {
       Quad quads[kInFlight];
-      KG_UNROLLED(e, kInFlight) {
+      KG_UNROLLED (e, kInFlight) {
         const int node = __shfl_sync(kAllLanes, neighbour, run + e);
         quads[e] = A::load(table, node, run + e < count ? column : dim, dim);
       }
-      KG_UNROLLED(e, kInFlight) KG_UNROLLED(h, kHeads) {
-        const float alpha = __shfl_sync(kAllLanes, coefficients[h], run + e);
-        KG_UNROLLED(i, 4) sums[h][i] += alpha * quads[e][i];
-      }
+      KG_UNROLLED (e, kInFlight)
+        KG_UNROLLED (h, kHeads) {
+          const float alpha = __shfl_sync(kAllLanes, coefficients[h], run + e);
+          KG_UNROLLED (i, 4) sums[h][i] += alpha * quads[e][i];
+        }
       inspect(first + run, count - run, quads);
     }
   });
-  KG_UNROLLED(h, kHeads) KG_UNROLLED(i, 4) sums[h][i] = row.across_warps(sums[h][i]);
+  KG_UNROLLED (h, kHeads)
+    KG_UNROLLED (i, 4) sums[h][i] = row.across_warps(sums[h][i]);
 }
 
 template <class A>
@@ -122,9 +127,9 @@ __global__ void __launch_bounds__(kThreads, 4) attention_forward(AttentionForwar
       Quad sums[kHeads];
       gather<A>(row, call.columns, call.features, column, call.dim, sums, coefficient_of,
                 [](int, int, const Quad*) {});
-      KG_UNROLLED(h, kHeads) {
+      KG_UNROLLED (h, kHeads) {
         const Quad weight = head_weight<A>(call, pair, h, column, 1.0f / call.heads);
-        KG_UNROLLED(i, 4) out[i] += weight[i] * sums[h][i];
+        KG_UNROLLED (i, 4) out[i] += weight[i] * sums[h][i];
       }
     }
     if (row.first_warp()) A::store(call.out, row.node, column, call.dim, out);
@@ -142,7 +147,7 @@ struct Backward {
 
 // Adds every warp's quad to a row of a parameter's gradient.
 KG_DEVICE void add_to_parameter(float* gradient, int row, int column, int dim, const Quad& quad) {
-  KG_UNROLLED(i, 4) {
+  KG_UNROLLED (i, 4) {
     const float sum = reduce_warps(quad[i]);
     if (warp_id() == 0 && column + i < dim && sum != 0.0f) {
       atomicAdd(gradient + int64_t{row} * dim + column + i, sum);
@@ -152,7 +157,7 @@ KG_DEVICE void add_to_parameter(float* gradient, int row, int column, int dim, c
 
 // The gradients through the weighted sum, with the coefficients held fixed.
 template <class A>
-__global__ void __launch_bounds__(kThreads, 4)
+__global__ void __launch_bounds__(kThreads, 3)
     attention_backward_sum(AttentionBackward call, Backward pass, Rows columns) {
   const int part = columns.part(), column = part * kPart + 4 * lane_id(), dim = call.dim;
   const HeadPair pair = pass.pair;
@@ -161,9 +166,9 @@ __global__ void __launch_bounds__(kThreads, 4)
   columns.for_each([&](auto row) {
     const Quad x = A::load(call.features, row.node, column, dim);
     Quad messages[kHeads], sums[kHeads];
-    KG_UNROLLED(h, kHeads) {
+    KG_UNROLLED (h, kHeads) {
       messages[h] = head_weight<A>(call, pair, h, column, mean);
-      KG_UNROLLED(i, 4) messages[h][i] *= x[i];
+      KG_UNROLLED (i, 4) messages[h][i] *= x[i];
     }
     const auto coefficient_of = [&](int neighbour, int h) {
       return coefficient(call, statistics(call, neighbour, pair[h]),
@@ -171,7 +176,7 @@ __global__ void __launch_bounds__(kThreads, 4)
     };
     const auto write_products = [&](int64_t first, int count, const Quad* grad_out) {
       float products[kInFlight * kHeads];
-      KG_UNROLLED(p, kInFlight * kHeads) products[p] = dot(grad_out[p / 2], messages[p % 2]);
+      KG_UNROLLED (p, kInFlight * kHeads) products[p] = dot(grad_out[p / 2], messages[p % 2]);
       const float product = scatter_sums(products);
       const int e = lane_id() / 8, h = lane_id() / 4 % 2;
       if (lane_id() % 4 == 0 && e < count) {
@@ -181,28 +186,28 @@ __global__ void __launch_bounds__(kThreads, 4)
     gather<A>(row, call.rows, call.grad_out, column, dim, sums, coefficient_of, write_products);
     if (!row.first_warp()) return;
     Quad grad_x = pair.first ? A::Floats::load(pass.grad_features, row.node, column, dim) : Quad{};
-    KG_UNROLLED(h, kHeads) {
+    KG_UNROLLED (h, kHeads) {
       const Quad weight = head_weight<A>(call, pair, h, column, mean);
-      KG_UNROLLED(i, 4) grad_x[i] += weight[i] * sums[h][i];
-      KG_UNROLLED(i, 4) grad_weight[h][i] += mean * x[i] * sums[h][i];
+      KG_UNROLLED (i, 4) grad_x[i] += weight[i] * sums[h][i];
+      KG_UNROLLED (i, 4) grad_weight[h][i] += mean * x[i] * sums[h][i];
     }
     A::Floats::store(pass.grad_features, row.node, column, dim, grad_x);
     if (column < 4 * kHeads) pass.grad_projections[int64_t{row.node} * kHeads + lane_id()] = {};
   });
-  KG_UNROLLED(h, kHeads) {
+  KG_UNROLLED (h, kHeads) {
     if (pair.has(h)) add_to_parameter(call.grad_weight, pair[h], column, dim, grad_weight[h]);
   }
 }
 
-// From the coefficients' gradients to those of own and other. A part is a head of the pair.
+// From the coefficients' gradients to those of own and other. Adjacent lanes take a head each.
 __global__ void __launch_bounds__(kThreads)
     attention_backward_softmax(AttentionBackward call, Backward pass, Rows rows) {
-  const int h = rows.part(), head = pass.pair[h];
+  const int h = lane_id() % kHeads, head = pass.pair[h];
   rows.for_each([&](auto row) {
     const Statistics own = statistics(call, row.node, head);
     // body(neighbour, own + other, coefficient, its gradient)
     const auto visit = [&](auto body) {
-      row.for_each_edge([&](int64_t edge) {
+      row.template for_each_edge<kHeads>([&](int edge) {
         const int64_t neighbour = call.columns[edge], at = call.transposed_edge[edge];
         const float other = statistics(call, neighbour, head).other;
         float gradient = 0.0f;
@@ -214,20 +219,22 @@ __global__ void __launch_bounds__(kThreads)
     };
     float expected = 0.0f, grad_own = 0.0f;
     visit([&](int64_t, float, float alpha, float gradient) { expected += alpha * gradient; });
-    expected = row.across_threads(expected);
+    expected = row.template across_teams<kHeads>(expected);
     visit([&](int64_t neighbour, float sum, float alpha, float gradient) {
       gradient = alpha * (gradient - expected) * attention_logit_gradient(sum, call.slope);
       grad_own += gradient;
       atomicAdd(&pass.grad_projections[neighbour * kHeads + h].y, gradient);
     });
-    grad_own = row.across_threads(grad_own);
-    if (row.first_thread()) pass.grad_projections[int64_t{row.node} * kHeads + h].x = grad_own;
+    grad_own = row.template across_teams<kHeads>(grad_own);
+    if (row.first_warp() && lane_id() < kHeads) {
+      pass.grad_projections[int64_t{row.node} * kHeads + h].x = grad_own;
+    }
   });
 }
 
 // From own and other to the features and the parameters. blockIdx.y is the part.
 template <class A>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 3)
     attention_backward_project(AttentionBackward call, Backward pass) {
   const int column = blockIdx.y * kPart + 4 * lane_id(), dim = call.dim;
   const HeadPair pair = pass.pair;
@@ -235,33 +242,44 @@ __global__ void __launch_bounds__(kThreads)
     return A::Floats::load(call.attention, 2 * pair[v / 2] + v % 2, column, dim);
   };
   Quad vectors[2 * kHeads], grad_vectors[2 * kHeads] = {};
-  KG_UNROLLED(v, 2 * kHeads) {
+  KG_UNROLLED (v, 2 * kHeads) {
     vectors[v] = attention(v);
     const Quad weight = head_weight<A>(call, pair, v / 2, column, 1.0f);
-    KG_UNROLLED(i, 4) vectors[v][i] *= weight[i];
+    KG_UNROLLED (i, 4) vectors[v][i] *= weight[i];
   }
-  for (int64_t node = global_warp(); node < call.nodes; node += total_warps()) {
-    const Quad x = A::load(call.features, node, column, dim);
-    const Quad grads = Access<float, true>::load(pass.grad_projections, node, 0, 2 * kHeads);
-    Quad grad_x = A::Floats::load(pass.grad_features, node, column, dim);
-    KG_UNROLLED(v, 2 * kHeads) KG_UNROLLED(i, 4) {
-      grad_x[i] += grads[v] * vectors[v][i];
-      grad_vectors[v][i] += grads[v] * x[i];
+  constexpr int kNodes = 2;  // whose loads overlap
+  for (int64_t first = global_warp() * kNodes; first < call.nodes;
+       first += total_warps() * kNodes) {
+    Quad x[kNodes], grad_x[kNodes], grads[kNodes];
+    KG_UNROLLED (n, kNodes) {
+      const int64_t node = min(first + n, call.nodes - 1);
+      x[n] = A::load(call.features, node, column, dim);
+      grad_x[n] = A::Floats::load(pass.grad_features, node, column, dim);
+      grads[n] = Access<float, true>::load(pass.grad_projections, node, 0, 2 * kHeads);
     }
-    if (pair.has(kHeads)) {
-      A::Floats::store(pass.grad_features, node, column, dim, grad_x);
-    } else {
-      A::store(call.grad_features, node, column, dim, grad_x);
+    KG_UNROLLED (n, kNodes) {
+      if (first + n == call.nodes) break;
+      KG_UNROLLED (v, 2 * kHeads) {
+        KG_UNROLLED (i, 4) {
+          grad_x[n][i] += grads[n][v] * vectors[v][i];
+          grad_vectors[v][i] += grads[n][v] * x[n][i];
+        }
+      }
+      if (pair.has(kHeads)) {
+        A::Floats::store(pass.grad_features, first + n, column, dim, grad_x[n]);
+      } else {
+        A::store(call.grad_features, first + n, column, dim, grad_x[n]);
+      }
     }
   }
-  KG_UNROLLED(h, kHeads) {
+  KG_UNROLLED (h, kHeads) {
     if (!pair.has(h)) break;
     const Quad weight = head_weight<A>(call, pair, h, column, 1.0f);
     Quad grad_weight{};
-    KG_UNROLLED(side, 2) {
+    KG_UNROLLED (side, 2) {
       Quad gradient = grad_vectors[2 * h + side];
       const Quad vector = attention(2 * h + side);
-      KG_UNROLLED(i, 4) grad_weight[i] += gradient[i] * vector[i], gradient[i] *= weight[i];
+      KG_UNROLLED (i, 4) grad_weight[i] += gradient[i] * vector[i], gradient[i] *= weight[i];
       add_to_parameter(call.grad_attention, 2 * pair[h] + side, column, dim, gradient);
     }
     add_to_parameter(call.grad_weight, pair[h], column, dim, grad_weight);
@@ -275,7 +293,7 @@ Rows rows_of(const Attention& call, const Context& context, int parts) {
 }  // namespace
 
 void run(const AttentionForward& call, Context& context) {
-  const Rows by_head = rows_of(call, context, call.heads);
+  const Rows by_head = rows_of(call, context, ceil_div(call.heads, kHeads));
   const Rows by_part = rows_of(call, context, ceil_div(call.dim, kPart));
   const bool quads = aligned(call.dim, call.features, call.weight, call.attention, call.out);
   with_access(call.dtype, quads, [&](auto access) {
@@ -297,11 +315,12 @@ void run(const AttentionBackward& call, Context& context) {
            request(pass.grad_features, in_place ? 0 : call.nodes * call.dim));
   if (in_place) pass.grad_features = static_cast<float*>(call.grad_features);
 
+  const Rows rows = rows_of(call, context, 1);
   // A warp takes many rows here, as each block ends with atomics on the parameters' gradients.
   const Rows columns(context, call.column_start, call.column_order, call.nodes, call.edges,
                      pass.parts, 8);
   Shape nodes =
-      warp_each(std::min(call.nodes, ceil_div(4 * kWarps * multiprocessors(context), pass.parts)),
+      warp_each(std::min(call.nodes, ceil_div(3 * multiprocessors(context), pass.parts) * kWarps),
                 kReduceBytes);
   nodes.grid.y = pass.parts;
   const bool quads = aligned(call.dim, call.features, call.weight, call.attention, call.grad_out,
@@ -309,7 +328,6 @@ void run(const AttentionBackward& call, Context& context) {
   with_access(call.dtype, quads, [&](auto access) {
     using A = decltype(access);
     for (int& first = pass.pair.first; first < call.heads; first += kHeads) {
-      const Rows rows = rows_of(call, context, std::min<int>(kHeads, call.heads - first));
       launch(context, attention_backward_sum<A>, columns.shape(), call, pass, columns);
       launch(context, attention_backward_softmax, rows.shape(), call, pass, rows);
       launch(context, attention_backward_project<A>, nodes, call, pass);

@@ -19,39 +19,48 @@ struct Pass : Contrastive {
   bool symmetric;   // Every vector is an anchor against all the others, and not just a against b.
   float sharpness;  // logit = sharpness * cosine
   float weight;     // of a negative's softmax weight in the gradient of the loss
-  int side_tiles, splits;
+  int side_tiles;
+  int64_t share;  // tiles of cosines to a block of the first sweep
   Packed vectors;
   float2* norms;     // [vectors]: see Scaling::kUnit
-  float2* partials;  // [anchors, splits]: the largest logit, and the sum of exps below it
+  float2* partials;  // [anchors, most_partials]: the largest logit, and the sum of exps below it
   float2* anchors;   // [anchors]: the log of the normaliser, and the gradient of the positive
   float* headroom;   // [1]: minus the log of the largest weight
 
   __host__ KG_DEVICE int anchor_tiles() const { return symmetric ? 2 * side_tiles : side_tiles; }
   // Negatives span as many tiles as anchors do.
   KG_DEVICE int first_negative_tile() const { return symmetric ? 0 : side_tiles; }
-  KG_DEVICE int64_t side_rows() const { return int64_t{side_tiles} * kTile; }
+  __host__ KG_DEVICE int64_t side_rows() const { return int64_t{side_tiles} * kTile; }
+
+  // An anchor gets one partial from each block whose share touches its row of tiles.
+  __host__ KG_DEVICE int most_partials() const { return ceil_div(anchor_tiles(), share) + 1; }
+  KG_DEVICE int block_of(int64_t row_tile, int tile) const {
+    return (row_tile * anchor_tiles() + tile) / share;
+  }
 
   // Calls epilogue(tile of negatives, logits, its anchors), with -inf for all but negatives.
   template <int kPlanes, class Epilogue>
   KG_DEVICE void sweep(int row_tile, int first, int tiles, const float2* terms,
                        Epilogue epilogue) const {
     const float scale = sharpness / (kUnitLength * kUnitLength);
-    Tiles<kPlanes>::sweep(
-        factor(vectors, row_tile * kTileBlocks),
-        factor(vectors, (first_negative_tile() + first) * kTileBlocks), tiles,
-        vectors.column_blocks, terms, [&](int step, auto& logits, const float2* shared_terms) {
-          KG_UNROLLED(r, kTileRows) KG_UNROLLED(e, 32) logits(r, e) *= scale;
-          const int tile = (first + step) % side_tiles;
-          const bool diagonal = tile == row_tile % side_tiles;
-          if (diagonal || tile == side_tiles - 1) {
-            const uint32_t real = elements_below(batch - int64_t{tile} * kTile);
-            KG_UNROLLED(r, kTileRows) {
-              const uint32_t kept = diagonal ? real & ~diagonal_element(r) : real;
-              KG_UNROLLED(e, 32) logits(r, e) = kept >> e & 1 ? logits(r, e) : -INFINITY;
-            }
-          }
-          epilogue(first + step, logits, shared_terms);
-        });
+    const auto mask = [&](int step, auto& logits, const float2* shared_terms) {
+      KG_UNROLLED (r, kTileRows) {
+        KG_UNROLLED (e, 32) logits(r, e) *= scale;
+      }
+      const int tile = (first + step) % side_tiles;
+      const bool diagonal = tile == row_tile % side_tiles;
+      if (diagonal || tile == side_tiles - 1) {
+        const uint32_t real = elements_below(batch - int64_t{tile} * kTile);
+        KG_UNROLLED (r, kTileRows) {
+          const uint32_t kept = diagonal ? real & ~diagonal_element(r) : real;
+          KG_UNROLLED (e, 32) logits(r, e) = kept >> e & 1 ? logits(r, e) : -INFINITY;
+        }
+      }
+      epilogue(first + step, logits, shared_terms);
+    };
+    Tiles<kPlanes>::sweep(factor(vectors, row_tile * kTileBlocks),
+                          factor(vectors, (first_negative_tile() + first) * kTileBlocks), tiles,
+                          vectors.column_blocks, terms, mask);
   }
 };
 
@@ -59,29 +68,29 @@ struct Pass : Contrastive {
 constexpr float kNoLogit = -1e30f;
 
 template <int kPlanes>
-KG_TILE_KERNEL contrastive_sums(Pass pass, int tiles_per_split) {
-  if (blockIdx.x + blockIdx.y + threadIdx.x == 0) *pass.loss = 0.0f, *pass.headroom = 100.0f;
-  const int first = blockIdx.y * tiles_per_split;
-  float largest[kTileRows], sums[kTileRows];
-  KG_UNROLLED(r, kTileRows) largest[r] = kNoLogit, sums[r] = 0.0f;
-  const auto accumulate = [&](int, auto& logits, const float2*) {
-    KG_UNROLLED(r, kTileRows) {
-      float top = largest[r];
-      KG_UNROLLED(e, 32) top = fmaxf(top, logits(r, e));
-      float sum = 0.0f;
-      KG_UNROLLED(e, 32) sum += fast_exp2(logits(r, e) - top);
-      sums[r] = sums[r] * fast_exp2(largest[r] - top) + sum;
-      largest[r] = top;
+KG_TILE_KERNEL contrastive_sums(Pass pass) {
+  if (blockIdx.x + threadIdx.x == 0) *pass.loss = 0.0f, *pass.headroom = 100.0f;
+  const int tiles = pass.anchor_tiles();
+  for_each_share(tiles, tiles, pass.share, [&](int row_tile, int first, int count) {
+    float largest[kTileRows], sums[kTileRows];
+    KG_UNROLLED (r, kTileRows) largest[r] = kNoLogit, sums[r] = 0.0f;
+    pass.sweep<kPlanes>(row_tile, first, count, nullptr, [&](int, auto& logits, const float2*) {
+      KG_UNROLLED (r, kTileRows) {
+        float top = largest[r], sum = 0.0f;
+        KG_UNROLLED (e, 32) top = fmaxf(top, logits(r, e));
+        KG_UNROLLED (e, 32) sum += fast_exp2(logits(r, e) - top);
+        sums[r] = sums[r] * fast_exp2(largest[r] - top) + sum;
+        largest[r] = top;
+      }
+    });
+    float2* partials = pass.partials + (blockIdx.x - pass.block_of(row_tile, 0));
+    KG_UNROLLED (r, kTileRows) {
+      const float top = reduce_lanes<Max>(largest[r], 4);
+      const float sum = reduce_lanes(sums[r] * fast_exp2(largest[r] - top), 4);
+      const int64_t row = int64_t{row_tile} * kTile + tile_row(r);
+      if (lane_id() % 4 == 0) partials[row * pass.most_partials()] = {top, sum};
     }
-  };
-  pass.sweep<kPlanes>(blockIdx.x, first, min(tiles_per_split, pass.anchor_tiles() - first), nullptr,
-                      accumulate);
-  KG_UNROLLED(r, kTileRows) {
-    const float top = reduce_lanes<Max>(largest[r], 4);
-    const float sum = reduce_lanes(sums[r] * fast_exp2(largest[r] - top), 4);
-    const int64_t row = int64_t{blockIdx.x} * kTile + tile_row(r);
-    if (lane_id() % 4 == 0) pass.partials[row * pass.splits + blockIdx.y] = {top, sum};
-  }
+  });
 }
 
 // A vector and its positive.
@@ -101,16 +110,18 @@ struct Pair {
     return pass.gradient + (second * pass.batch + item) * pass.dim;
   }
 
-  // body(column, the unit vector's value, its positive's)
+  // body(column, the unit vector's value, its positive's, that of `extra` unless it is null)
   template <class Body>
-  KG_DEVICE void for_each_column(Body body) const {
+  KG_DEVICE void visit(const float* extra, Body body) const {
     const float own = pass.norms[row].x, other = pass.norms[partner].x;
-#pragma unroll 4
-    for (int column = lane_id(); column < pass.dim; column += kLanes) {
+    const auto load = [&](int column) {
       const int64_t at = item * pass.dim + column;
-      body(column, A::get(second ? pass.b : pass.a, at) * own,
-           A::get(second ? pass.a : pass.b, at) * other);
-    }
+      return float3{A::get(second ? pass.b : pass.a, at), A::get(second ? pass.a : pass.b, at),
+                    extra ? extra[column] : 0.0f};
+    };
+    for_each_column(pass.dim, load, [&](int column, float3 raw) {
+      body(column, raw.x * own, raw.y * other, raw.z);
+    });
   }
 };
 
@@ -143,11 +154,13 @@ __global__ void __launch_bounds__(kThreads) contrastive_anchors(Pass pass, Call 
   float top = kNoLogit;
   if (is_anchor) {
     float positive = 0.0f, sum = 0.0f;
-    pair.for_each_column([&](int, float own, float other) { positive += own * other; });
-    const float2* partials = pass.partials + pair.row * pass.splits;
-    for (int i = lane_id(); i < pass.splits; i += kLanes) top = fmaxf(top, partials[i].x);
+    pair.visit(nullptr, [&](int, float own, float other, float) { positive += own * other; });
+    const float2* partials = pass.partials + pair.row * pass.most_partials();
+    const int count = pass.block_of(pair.row / kTile, pass.anchor_tiles() - 1) -
+                      pass.block_of(pair.row / kTile, 0) + 1;
+    for (int i = lane_id(); i < count; i += kLanes) top = fmaxf(top, partials[i].x);
     top = reduce_lanes<Max>(top);
-    for (int i = lane_id(); i < pass.splits; i += kLanes) {
+    for (int i = lane_id(); i < count; i += kLanes) {
       sum += partials[i].y * exp2f(partials[i].x - top);
     }
     positive = reduce_lanes(positive);
@@ -172,43 +185,34 @@ struct Strip {
 
 // A symmetric loss adds the weight that the negative, as an anchor, gives to this anchor.
 template <int kPlanes>
-KG_TILE_KERNEL contrastive_weights(Pass pass, Strip strip) {
-  const int row_tile = strip.first_tile + blockIdx.y;
+KG_TILE_KERNEL contrastive_weights(Pass pass, Strip strip, int64_t share) {
   const float lift = *pass.headroom + kWeightBits;
-  float shifts[kTileRows];
-  KG_UNROLLED(r, kTileRows) {
-    shifts[r] = lift - pass.anchors[int64_t{row_tile} * kTile + tile_row(r)].x;
-  }
-  const auto write = [&](int tile, auto& logits, const float2* anchors) {
-    if (pass.symmetric) {
-      KG_UNROLLED(e, 32) {
-        const float shift = lift - anchors[tile_column(e)].x;
-        KG_UNROLLED(r, kTileRows) {
-          logits(r, e) = fast_exp2(logits(r, e) + shifts[r]) + fast_exp2(logits(r, e) + shift);
+  for_each_share(strip.tiles, pass.anchor_tiles(), share, [&](int row_tile, int first, int count) {
+    const float2* anchors = pass.anchors + int64_t{strip.first_tile + row_tile} * kTile;
+    float shifts[kTileRows];
+    KG_UNROLLED (r, kTileRows) shifts[r] = lift - anchors[tile_row(r)].x;
+    const auto write = [&](int tile, auto& logits, const float2* negatives) {
+      if (pass.symmetric) {
+        KG_UNROLLED (e, 32) {
+          const float shift = lift - negatives[tile_column(e)].x;
+          KG_UNROLLED (r, kTileRows) {
+            logits(r, e) = fast_exp2(logits(r, e) + shifts[r]) + fast_exp2(logits(r, e) + shift);
+          }
+        }
+      } else {
+        KG_UNROLLED (r, kTileRows) {
+          KG_UNROLLED (e, 32) logits(r, e) = fast_exp2(logits(r, e) + shifts[r]);
         }
       }
-    } else {
-      KG_UNROLLED(r, kTileRows)
-      KG_UNROLLED(e, 32) logits(r, e) = fast_exp2(logits(r, e) + shifts[r]);
-    }
-    // A warp's fragment of sums is one 8 x 8 matrix of the packed layout.
-    KG_UNROLLED(r, kTileRows) {
-      const int row_block = blockIdx.y * kTileBlocks + 2 * warp_id() + r / 2;
-      auto* to = reinterpret_cast<uint32_t*>(strip.weights.block(row_block, tile * kTileBlocks));
-      KG_UNROLLED(n, 16) {
-        uint32_t high, low;
-        split(logits(r, 2 * n), logits(r, 2 * n + 1), high, low);
-        const int word = (n / 2 * kPlanes * 4 + n % 2 * 2 + r % 2) * kLanes + lane_id();
-        to[word] = high;
-        if (kPlanes == 2) to[word + 4 * kLanes] = low;
-      }
-    }
-  };
-  pass.sweep<kPlanes>(row_tile, blockIdx.x, 1, pass.anchors + int64_t{blockIdx.x} * kTile, write);
+      store_packed<kPlanes>(logits, strip.weights, row_tile, tile);
+    };
+    pass.sweep<kPlanes>(strip.first_tile + row_tile, first, count,
+                        pass.anchors + int64_t{first} * kTile, write);
+  });
 }
 
 // Adds weights * negatives to the anchors' gradients, or if kTransposed, weights^T * anchors to the
-// negatives'. There are few tiles and they are deep, so blocks take equal shares of all the steps.
+// negatives'. There are few tiles and they are deep, so blocks share out the steps of depth.
 template <int kPlanes, int kWidth, bool kTransposed>
 KG_DEVICE void add_products(const Pass& pass, const Strip& strip) {
   using Core = Tiles<kPlanes, kWidth, kTransposed, true>;
@@ -217,25 +221,26 @@ KG_DEVICE void add_products(const Pass& pass, const Strip& strip) {
   const int first_row = kTransposed ? pass.first_negative_tile() : strip.first_tile;
   const int first_vector = kTransposed ? strip.first_tile : pass.first_negative_tile();
   const int column_tiles = ceil_div(pass.vectors.column_blocks, kWidth), dim = pass.dim;
-  const int64_t total = int64_t{row_tiles} * column_tiles * steps;
-  const int64_t end = total * (blockIdx.x + 1) / gridDim.x;
-  for (int64_t at = total * blockIdx.x / gridDim.x; at < end;) {
-    const int tile = at / steps, step = at % steps, count = min(int64_t{steps - step}, end - at);
+  const int tiles = row_tiles * column_tiles;
+  const int64_t share = ceil_div(int64_t{tiles} * steps, gridDim.x);
+  for_each_share(tiles, steps, share, [&](int tile, int step, int count) {
     const int row_tile = tile / column_tiles, column_block = tile % column_tiles * kWidth;
     const auto add = [&](int, auto& sums, const float2*) {
-      const int out_tile = first_row + row_tile;
-      KG_UNROLLED(r, kTileRows) {
-        const int64_t item = int64_t{out_tile % pass.side_tiles} * kTile + tile_row(r);
+      const int out_tile = first_row + row_tile, side = out_tile >= pass.side_tiles;
+      const int column = column_block * kBlock + tile_column(0), room = dim - column;
+      KG_UNROLLED (r, kTileRows) {
+        const int64_t item = int64_t{out_tile - side * pass.side_tiles} * kTile + tile_row(r);
         if (item >= pass.batch) continue;
-        float* row = pass.gradient + (out_tile / pass.side_tiles * pass.batch + item) * dim;
-        KG_UNROLLED(n, Core::kElements / 2) {
-          const int column = column_block * kBlock + tile_column(2 * n);
-          const float2 pair{sums(r, 2 * n), sums(r, 2 * n + 1)};
-          if (dim % 2 == 0) {
-            if (column < dim) atomic_add(reinterpret_cast<float2*>(row + column), pair);
-          } else {
-            if (column < dim) atomicAdd(row + column, pair.x);
-            if (column + 1 < dim) atomicAdd(row + column + 1, pair.y);
+        float* to = unhoisted(pass.gradient + (side * pass.batch + item) * dim + column);
+        if (dim % 2 == 0) {
+          KG_UNROLLED (n, 2 * kWidth) {
+            if (8 * n >= room) break;
+            atomic_add(reinterpret_cast<float2*>(to + 8 * n), {sums(r, 2 * n), sums(r, 2 * n + 1)});
+          }
+        } else {
+          KG_UNROLLED (e, 4 * kWidth) {
+            const int offset = e / 2 * 8 + e % 2;
+            if (offset < room) atomicAdd(to + offset, sums(r, e));
           }
         }
       }
@@ -244,9 +249,7 @@ KG_DEVICE void add_products(const Pass& pass, const Strip& strip) {
     Core::sweep(factor<kTransposed>(strip.weights, row_tile * kTileBlocks, depth_block),
                 factor<true>(pass.vectors, column_block, first_vector * kTileBlocks + depth_block),
                 1, count * Core::kStep, nullptr, add);
-    at += count;
-    __syncthreads();
-  }
+  });
 }
 
 template <int kPlanes, int kWidth>
@@ -267,12 +270,12 @@ __global__ void __launch_bounds__(kThreads) contrastive_finish(Pass pass) {
   const float2 norm = pass.norms[pair.row];
   float* gradient = pair.gradient();
   float along = 0.0f;
-  pair.for_each_column([&](int column, float own, float other) {
-    along += (gradient[column] * scale + positive * other) * own;
+  pair.visit(gradient, [&](int, float own, float other, float negatives) {
+    along += (negatives * scale + positive * other) * own;
   });
   along = norm.y < kMinNorm ? 0.0f : reduce_lanes(along);
-  pair.for_each_column([&](int column, float own, float other) {
-    gradient[column] = (gradient[column] * scale + positive * other - along * own) * norm.x;
+  pair.visit(gradient, [&](int column, float own, float other, float negatives) {
+    gradient[column] = (negatives * scale + positive * other - along * own) * norm.x;
   });
 }
 
@@ -283,17 +286,18 @@ template <int kPlanes>
 void add_negative_gradients(const Pass& pass, Strip strip, Context& context) {
   const int blocks = pass.vectors.column_blocks, tiles = pass.anchor_tiles();
   const bool wide = round_up(blocks, kWideBlocks) <= round_up(blocks, kTileBlocks);
-  const int products = pass.symmetric ? 1 : 2;
+  const int64_t products = pass.symmetric ? 1 : 2, slots = tile_slots(context);
   for (; strip.first_tile < tiles; strip.first_tile += strip.tiles) {
     strip.tiles = std::min(strip.tiles, tiles - strip.first_tile);
-    launch(context, contrastive_weights<kPlanes>,
-           {dim3(tiles, strip.tiles), kTileThreads, Tiles<kPlanes>::kSharedBytes}, pass, strip);
-    const int64_t work = int64_t{tiles} * strip.tiles * ceil_div(blocks, kWideBlocks);
-    const dim3 grid(std::min<int64_t>(work, tile_slots(context) / products), products);
+    const int64_t work = int64_t{tiles} * strip.tiles, share = ceil_div(work, slots);
+    launch(context, contrastive_weights<kPlanes>, tile_shape(ceil_div(work, share)), pass, strip,
+           share);
     launch(context,
            wide ? contrastive_products<kPlanes, kWideBlocks>
                 : contrastive_products<kPlanes, kTileBlocks>,
-           {grid, kTileThreads, Tiles<kPlanes, kWideBlocks>::kSharedBytes}, pass, strip);
+           tile_shape(std::min(work * ceil_div(blocks, kWideBlocks), slots / products), products,
+                      kWideBlocks),
+           pass, strip);
   }
 }
 
@@ -301,34 +305,29 @@ template <class Call>
 void run_loss(const Call& call, bool symmetric, float sharpness, float weight, Context& context) {
   Pass pass{call, symmetric, sharpness * kLog2E, weight, int(ceil_div(call.batch, kTile))};
   const int planes = call.bfloat16 ? 1 : 2, tiles = pass.anchor_tiles();
-  const int tiles_per_split = tiles_per_block(context, tiles, tiles, 1, 32);
-  const int64_t side_rows = int64_t{pass.side_tiles} * kTile;
-  pass.splits = ceil_div(tiles, tiles_per_split);
+  const int64_t side_rows = pass.side_rows(), work = int64_t{tiles} * tiles;
+  pass.share = ceil_div(work, tile_slots(context));
   pass.vectors = {nullptr, planes, int(ceil_div(call.dim, kBlock))};
-  Strip strip{0,
-              int(ceil_div(tiles, ceil_div(tiles, kStripTiles))),
-              {nullptr, planes, tiles * kTileBlocks}};
+  const int strip_tiles = ceil_div(tiles, ceil_div(tiles, kStripTiles));
+  Strip strip{0, strip_tiles, {nullptr, planes, tiles * kTileBlocks}};
   // A tile of the transposed vectors may reach past their last column, into values that it ignores.
   const int64_t overhang = pass.vectors.offset(0, kWideBlocks);
   allocate(context, request(pass.vectors.data, pass.vectors.words(2 * pass.side_tiles) + overhang),
            request(strip.weights.data, call.gradient ? strip.weights.words(strip.tiles) : 0),
            request(pass.norms, 2 * side_rows), request(pass.anchors, 2 * side_rows),
-           request(pass.partials, int64_t{tiles} * kTile * pass.splits), request(pass.headroom, 1));
+           request(pass.partials, int64_t{tiles} * kTile * pass.most_partials()),
+           request(pass.headroom, 1));
 
   PackJobs jobs{call.dtype, Scaling::kUnit, int(call.dim)};
   for (int side = 0; side < 2; ++side) {
-    Packed out = pass.vectors;
-    out.data += out.words(side * pass.side_tiles);
-    jobs.jobs[side] = {side ? call.b : call.a,       call.batch, nullptr, nullptr, call.batch, out,
-                       pass.norms + side * side_rows};
+    PackJob& job = jobs.jobs[side];
+    job = {side ? call.b : call.a, call.batch, nullptr, nullptr, call.batch, pass.vectors};
+    job.out.data += pass.vectors.words(side * pass.side_tiles);
+    job.terms = pass.norms + side * side_rows;
   }
   pack(jobs, context);
-  with_planes(planes, [&](auto count) {
-    constexpr int kPlanes = decltype(count)::value;
-    launch(context, contrastive_sums<kPlanes>,
-           {dim3(tiles, pass.splits), kTileThreads, Tiles<kPlanes>::kSharedBytes}, pass,
-           tiles_per_split);
-  });
+  launch(context, planes == 1 ? contrastive_sums<1> : contrastive_sums<2>,
+         tile_shape(ceil_div(work, pass.share)), pass);
   with_access(call.dtype, [&](auto access) {
     using A = decltype(access);
     const Shape vectors = warp_each(2 * side_rows, kReduceBytes);

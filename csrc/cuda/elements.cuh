@@ -24,10 +24,8 @@ struct Quad {
   KG_DEVICE float operator[](int i) const { return values[i]; }
 };
 
-#define KG_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
-
 KG_DEVICE float dot(const Quad& a, const Quad& b, float sum = 0.0f) {
-  KG_UNROLLED(i, 4) sum = fmaf(a[i], b[i], sum);
+  KG_UNROLLED (i, 4) sum = fmaf(a[i], b[i], sum);
   return sum;
 }
 
@@ -54,9 +52,9 @@ struct Access {
     if constexpr (kAligned) {
       Packet packet{};
       if (column < dim) packet = *reinterpret_cast<const Packet*>(from);
-      KG_UNROLLED(i, 4) quad[i] = widen(packet.values[i]);
+      KG_UNROLLED (i, 4) quad[i] = widen(packet.values[i]);
     } else {
-      KG_UNROLLED(i, 4) quad[i] = widen(column + i < dim ? from[i] : T{});
+      KG_UNROLLED (i, 4) quad[i] = widen(column + i < dim ? from[i] : T{});
     }
     return quad;
   }
@@ -64,11 +62,11 @@ struct Access {
   static KG_DEVICE void store(void* data, int64_t row, int column, int dim, const Quad& quad) {
     T* to = static_cast<T*>(data) + row * dim + column;
     Packet packet;
-    KG_UNROLLED(i, 4) narrow(quad[i], packet.values[i]);
+    KG_UNROLLED (i, 4) narrow(quad[i], packet.values[i]);
     if constexpr (kAligned) {
       if (column < dim) *reinterpret_cast<Packet*>(to) = packet;
     } else {
-      KG_UNROLLED(i, 4) {
+      KG_UNROLLED (i, 4) {
         if (column + i < dim) to[i] = packet.values[i];
       }
     }
@@ -77,7 +75,7 @@ struct Access {
 
 // Whether quads of these arrays, with rows of `dim`, can be single accesses.
 template <class... Pointers>
-bool aligned(int64_t dim, Pointers... arrays) {
+__host__ KG_DEVICE bool aligned(int64_t dim, Pointers... arrays) {
   return dim % 4 == 0 && ((reinterpret_cast<uintptr_t>(arrays) % 16 == 0) && ...);
 }
 

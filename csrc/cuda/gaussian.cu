@@ -18,13 +18,13 @@ struct Span {
   KG_DEVICE Quad load(const void* data) const {
     if (whole()) return A::load(data, quad, 0, 4);
     Quad values;
-    KG_UNROLLED(i, 4) values[i] = has(i) ? A::get(data, 4 * quad + i) : 0.0f;
+    KG_UNROLLED (i, 4) values[i] = has(i) ? A::get(data, 4 * quad + i) : 0.0f;
     return values;
   }
 
   KG_DEVICE void store(void* data, const Quad& values) const {
     if (whole()) return A::store(data, quad, 0, 4, values);
-    KG_UNROLLED(i, 4) {
+    KG_UNROLLED (i, 4) {
       if (has(i)) A::set(data, 4 * quad + i, values[i]);
     }
   }
@@ -57,7 +57,7 @@ __global__ void __launch_bounds__(kThreads) gaussian_forward(GaussianForward cal
       const Quad mu = span.load(call.mu), logvar = span.load(call.logvar);
       const Quad noise = span.noise(seed);
       Quad z;
-      KG_UNROLLED(i, 4) {
+      KG_UNROLLED (i, 4) {
         float kl;  // zero outside the span, where mu and logvar are
         gaussian_element(mu[i], logvar[i], noise[i], z[i], kl);
         total += kl;
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(kThreads) gaussian_backward(GaussianBackward c
     const Quad mu = span.load(call.mu), logvar = span.load(call.logvar);
     const Quad grad_z = span.load(call.grad_z), noise = span.noise(seed);
     Quad grad_mu, grad_logvar;
-    KG_UNROLLED(i, 4) {
+    KG_UNROLLED (i, 4) {
       gaussian_element_gradient(mu[i], logvar[i], noise[i], grad_z[i], grad_kl, grad_mu[i],
                                 grad_logvar[i]);
     }
@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kThreads) gaussian_backward(GaussianBackward c
 
 template <class Call>
 void launch_rows(Context& context, void (*kernel)(Call, int), const Call& call) {
-  const int lanes = power_of_two(ceil_div(call.dim, 4), 1, kLanes);
+  const int lanes = power_of_two(ceil_div(call.dim, 4), 1, kLanes / 2);
   launch(context, kernel, warp_each(ceil_div(call.rows * lanes, kLanes)), call, lanes);
 }
 

@@ -10,6 +10,8 @@
 #include "common/calls.h"
 
 #define KG_DEVICE __device__ __forceinline__
+// A loop whose index is a constant in each copy, so that the arrays it indexes stay in registers.
+#define KG_UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
 
 namespace kgalign::cuda {
 

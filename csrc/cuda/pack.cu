@@ -21,8 +21,8 @@ KG_DEVICE Quad read(const PackJobs& call, const PackJob& job, int64_t row, int c
   if (call.scaling == Scaling::kCentred) {
     const PackJob& keys = call.jobs[0];
     Quad k[3];
-    KG_UNROLLED(j, 3) k[j] = A::load(keys.source, (keys.rows - 1) * j / 2, column, call.dim);
-    KG_UNROLLED(i, 4) {
+    KG_UNROLLED (j, 3) k[j] = A::load(keys.source, (keys.rows - 1) * j / 2, column, call.dim);
+    KG_UNROLLED (i, 4) {
       x[i] -= fmaxf(fminf(k[0][i], k[1][i]), fminf(fmaxf(k[0][i], k[1][i]), k[2][i]));
     }
   }
@@ -37,7 +37,7 @@ KG_DEVICE float measure(const PackJobs& call, const PackJob& job, int64_t row) {
 #pragma unroll 4
   for (int column = 4 * lane_id(); column < call.dim; column += 4 * kLanes) {
     const Quad x = read<A>(call, job, source, column);
-    KG_UNROLLED(i, 4) largest = fmaxf(largest, fabsf(x[i]));
+    KG_UNROLLED (i, 4) largest = fmaxf(largest, fabsf(x[i]));
     squares = dot(x, x, squares);
   }
   squares = reduce_lanes(squares);

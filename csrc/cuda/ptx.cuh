@@ -56,6 +56,15 @@ __device__ __forceinline__ void multiply_add(float (&sums)[4], const uint32_t (&
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
+// The same pointer to global memory, made anew. Otherwise the compiler computes every address
+// that an epilogue uses before the products start, and holds them all in registers.
+template <class T>
+__device__ __forceinline__ T* unhoisted(T* pointer) {
+  asm volatile("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+  return pointer;
+}
+
 // 2^x in one instruction, within 2 ulp.
 __device__ __forceinline__ float fast_exp2(float x) {
   float result;

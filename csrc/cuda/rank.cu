@@ -14,45 +14,34 @@ KG_DEVICE void add_to_rank(const RankOf& call, int64_t query, int64_t count) {
 }
 
 // The diagonal of queries times their targets. It also starts each rank at 0, or at -1 for good.
-template <class S>
+template <int kPlanes>
 KG_TILE_KERNEL rank_targets(PackedSearch search, RankOf call, float* levels) {
-  const S sweep(search);
+  const Sweep<kPlanes> sweep(search, blockIdx.x);
   sweep.over(search.packed_targets, blockIdx.x, 1, [&](int, auto& scores) {
-    KG_UNROLLED(r, kTileRows) {
+    KG_UNROLLED (r, kTileRows) {
       if (!sweep.has_query(r)) continue;
-      S::for_each_element(scores, r, diagonal_element(r), [&](int, float estimate) {
-        const int64_t query = sweep.query(r);
-        const bool valid = is_valid(call, query);
-        levels[query] = valid ? sweep.resolve(r, call.targets[query], estimate) : 0.0f;
-        call.ranks[query] = valid ? 0 : -1;
+      scores.for_each(r, diagonal_element(r), [&](int, float score) {
+        levels[sweep.query(r)] = score;
+        call.ranks[sweep.query(r)] = is_valid(call, sweep.query(r)) ? 0 : -1;
       });
     }
   });
 }
 
-template <class S>
+template <int kPlanes>
 KG_TILE_KERNEL rank_sweep(PackedSearch search, RankOf call, const float* target_levels) {
-  const S sweep(search);
+  const Sweep<kPlanes> sweep(search, blockIdx.x);
   float levels[kTileRows];
   int counts[kTileRows] = {};
-  KG_UNROLLED(r, kTileRows) levels[r] = sweep.has_query(r) ? target_levels[sweep.query(r)] : 0.0f;
+  KG_UNROLLED (r, kTileRows) levels[r] = sweep.has_query(r) ? target_levels[sweep.query(r)] : 0.0f;
   sweep.over_split([&](int first_key, auto& scores) {
     const uint32_t real = elements_below(call.num_keys - first_key);
-    KG_UNROLLED(r, kTileRows) {
-      const float level = levels[r], slack = sweep.slack(r, level);
-      uint32_t ahead =
-          real & S::elements_where(scores, r, [&](float s) { return !(s < level - slack); });
-      if (slack != 0.0f && sweep.has_query(r)) {
-        const uint32_t unsure =
-            ahead & S::elements_where(scores, r, [&](float s) { return !(s > level + slack); });
-        S::for_each_element(scores, r, unsure, [&](int e, float estimate) {
-          if (sweep.resolve(r, first_key + tile_column(e), estimate) < level) ahead ^= 1u << e;
-        });
-      }
-      counts[r] += __popc(ahead);
+    KG_UNROLLED (r, kTileRows) {
+      counts[r] +=
+          __popc(real & scores.where(r, [&](float score) { return !(score < levels[r]); }));
     }
   });
-  KG_UNROLLED(r, kTileRows) {
+  KG_UNROLLED (r, kTileRows) {
     const int count = reduce_lanes(counts[r], 4);
     if (lane_id() % 4 == 0 && sweep.has_query(r) && is_valid(call, sweep.query(r))) {
       add_to_rank(call, sweep.query(r), count);
@@ -60,45 +49,58 @@ KG_TILE_KERNEL rank_sweep(PackedSearch search, RankOf call, const float* target_
   }
 }
 
-// blockIdx.y is the query. The ranks start at zero.
-__global__ void __launch_bounds__(kThreads) rank_row(RankOf call, const float* all_scores) {
-  const int64_t query = blockIdx.y;
+// Block (x, y) counts in split y of the strip's row x. The ranks start at zero.
+__global__ void __launch_bounds__(kThreads) rank_row(RankOf call, Strip strip) {
+  const int64_t query = strip.first_query + blockIdx.x;
   if (!is_valid(call, query)) {
-    if (global_thread() == 0) call.ranks[query] = -1;
+    if (blockIdx.y + threadIdx.x == 0) call.ranks[query] = -1;
     return;
   }
-  const float* scores = all_scores + query * call.num_keys;
-  const float level = scores[call.targets[query]];
+  const float* scores = strip.row(query);
+  const int64_t begin = call.num_keys * blockIdx.y / gridDim.y;
+  const int64_t end = call.num_keys * (blockIdx.y + 1) / gridDim.y;
+  const NearPairs pairs(call, strip, query);
+  float level = scores[call.targets[query]];
   int count = 0;
-#pragma unroll 4
-  for (int64_t key = global_thread(); key < call.num_keys; key += total_warps() * kLanes) {
-    count += !(scores[key] < level);
+  if (!strip.query_terms || level + pairs.slack < pairs.near) {
+#pragma unroll 8
+    for (int64_t key = begin + threadIdx.x; key < end; key += kThreads) {
+      count += !(scores[key] < level);
+    }
+  } else {
+    if (!(level < pairs.near)) level = pairs.score(call.targets[query]);
+    pairs.for_each(scores, begin, end, level - pairs.slack, level + pairs.slack,
+                   [&](int64_t, float score) { count += !(score < level); });
   }
   count = reduce_lanes(count);
   if (lane_id() == 0 && count) add_to_rank(call, query, count);
 }
 
+void rank_by_strips(const RankOf& call, Context& context) {
+  Strips strips(call, context);
+  allocate(context, strips.memory());
+  fill_zero(context, call.ranks, call.num_queries);
+  const int splits = std::min<int64_t>(ceil_div(call.num_keys, 32 * kThreads), 1024);
+  strips.for_each(context, [&](const Strip& strip) {
+    launch(context, rank_row, {dim3(strip.queries, splits), kThreads}, call, strip);
+  });
+}
+
+void rank_by_sweep(const RankOf& call, Context& context) {
+  PackedSearch search = pack_search(call, call.targets, context);
+  search.tiles_per_split = tiles_per_block(context, search.query_tiles, search.key_tiles, 0.5f);
+  float* levels = context.scratch<float>(call.num_queries);
+  const bool one_plane = search.packed_keys.rows.planes == 1;
+  launch(context, one_plane ? rank_targets<1> : rank_targets<2>, tile_shape(search.query_tiles),
+         search, call, levels);
+  launch(context, one_plane ? rank_sweep<1> : rank_sweep<2>,
+         tile_shape(search.query_tiles, search.splits()), search, call, levels);
+}
+
 }  // namespace
 
 void run(const RankOf& call, Context& context) {
-  if (call.num_queries <= kFewQueries) {
-    float* scores = context.scratch<float>(call.num_queries * call.num_keys);
-    score_few_queries(call, scores, context);
-    fill_zero(context, call.ranks, call.num_queries);
-    const dim3 grid(ceil_div(call.num_keys, 16 * kThreads), call.num_queries);
-    return launch(context, rank_row, {grid, kThreads}, call, scores);
-  }
-  PackedSearch search = pack_search(call, call.targets, context);
-  search.tiles_per_split =
-      tiles_per_block(context, search.query_tiles, search.key_tiles, 1, search.key_tiles);
-  float* levels = context.scratch<float>(call.num_queries);
-  with_sweep(search, [&](auto* kind) {
-    using S = std::remove_pointer_t<decltype(kind)>;
-    const size_t shared = S::Core::kSharedBytes;
-    launch(context, rank_targets<S>, {dim3(search.query_tiles), kTileThreads, shared}, search, call,
-           levels);
-    launch(context, rank_sweep<S>, {search.grid(), kTileThreads, shared}, search, call, levels);
-  });
+  (call.l2 || call.num_queries <= kFewQueries ? rank_by_strips : rank_by_sweep)(call, context);
 }
 
 }  // namespace kgalign::cuda

@@ -23,12 +23,13 @@ struct Row {
     }
   }
 
-  // Calls body(edge) for this thread's edges.
-  template <class Body>
+  // Calls body(edge) for this thread's edges. kTeam adjacent lanes get the same ones.
+  template <int kTeam, class Body>
   KG_DEVICE void for_each_edge(Body body) const {
-#pragma unroll 4
-    for (int64_t edge = int64_t{begin} + (kHub ? threadIdx.x : lane_id()); edge < end;
-         edge += kHub ? kThreads : kLanes) {
+    const unsigned last = end, step = (kHub ? kThreads : kLanes) / kTeam;
+#pragma unroll(kHub ? 4 : 1)
+    for (unsigned edge = begin + (kHub ? threadIdx.x : lane_id()) / kTeam; edge < last;
+         edge += step) {
       body(edge);
     }
   }
@@ -39,17 +40,18 @@ struct Row {
     return kHub ? reduce_warps<Operation>(value) : value;
   }
 
-  template <class Operation = Sum>
-  KG_DEVICE float across_threads(float value) const {
-    return across_warps<Operation>(reduce_lanes<Operation>(value));
+  // Combines the same member of every team.
+  template <int kTeam, class Operation = Sum>
+  KG_DEVICE float across_teams(float value) const {
+    return across_warps<Operation>(reduce_lanes<Operation>(value, kLanes, kTeam));
   }
 
   KG_DEVICE bool first_warp() const { return !kHub || warp_id() == 0; }
-  KG_DEVICE bool first_thread() const { return first_warp() && lane_id() == 0; }
 };
 
 // Each row is visited once for each of `parts` (ranges of columns, say). The first blocks of the
-// grid take the hubs, which lead `order`, so the longest jobs start first.
+// grid take the hubs, which lead `order`, so the longest jobs start first. The rest go a part at
+// a time, so that what a part reads stays in the L2 cache.
 struct Rows {
   const int32_t* start;  // [nodes + 1]
   const int32_t* order;  // [nodes], longest row first
@@ -68,19 +70,21 @@ struct Rows {
     return {dim3((hub_blocks + other_blocks) * parts), kThreads, kReduceBytes};
   }
 
-  KG_DEVICE int part() const { return blockIdx.x % parts; }
+  KG_DEVICE int after_hubs() const { return blockIdx.x - hub_blocks * parts; }
+  KG_DEVICE int part() const {
+    return after_hubs() < 0 ? blockIdx.x % parts : after_hubs() / other_blocks;
+  }
 
   template <class Body>
   KG_DEVICE void for_each(Body body) const {
-    const int block = blockIdx.x / parts;
-    if (block < hub_blocks) {
-      for (int64_t rank = block; rank < nodes; rank += hub_blocks) {
+    if (after_hubs() < 0) {
+      for (int64_t rank = blockIdx.x / parts; rank < nodes; rank += hub_blocks) {
         const Row<true> row = at<true>(rank);
         if (row.end - row.begin <= kHubDegree) break;
         body(row);
       }
     } else {
-      for (int64_t rank = (block - hub_blocks) * kWarps + warp_id(); rank < nodes;
+      for (int64_t rank = after_hubs() % other_blocks * kWarps + warp_id(); rank < nodes;
            rank += other_blocks * kWarps) {
         const Row<false> row = at<false>(rank);
         if (row.end - row.begin <= kHubDegree) body(row);

@@ -3,46 +3,89 @@
 namespace kgalign::cuda {
 namespace {
 
-// A warp scores this many pairs, one for each lane to write.
-constexpr int kQueries = 8, kKeys = 4;
+constexpr int64_t kStripBytes = 128 << 20;
+
+// Eight lanes read one line of each row at a time, for 8 queries and 4 keys. They end with one
+// query each.
+constexpr int kGroup = 8, kKeys = 4;
+constexpr int kWarpKeys = kLanes / kGroup * kKeys;
 
 template <class A, bool kL2>
-__global__ void __launch_bounds__(kThreads) score_pairs(Search call, float* scores) {
-  const int groups = ceil_div(call.num_queries, kQueries), dim = call.dim;
-  const int queries = call.num_queries, first_query = global_warp() % groups * kQueries;
-  const int64_t first_key = global_warp() / groups * kKeys;
-  if (first_key >= call.num_keys) return;
-  float sums[kQueries * kKeys] = {};
-  for (int column = 4 * lane_id(); column < dim; column += 4 * kLanes) {
+__global__ void __launch_bounds__(kThreads, 2) score_few_queries(Search call, Strip strip) {
+  const int queries = call.num_queries, dim = call.dim, member = lane_id() % kGroup;
+  const unsigned groups = ceil_div(queries, kGroup), warp = global_warp();
+  const int first_query = warp % groups * kGroup;
+  const int64_t first_key = int64_t{warp / groups} * kWarpKeys + lane_id() / kGroup * kKeys;
+  float sums[kGroup * kKeys] = {};
+#pragma unroll 1
+  for (int column = 4 * member; column < dim; column += 4 * kGroup) {
     Quad keys[kKeys];
-    KG_UNROLLED(k, kKeys) {
-      keys[k] = A::load(call.keys, min(first_key + k, call.num_keys - 1), column, dim);
+    KG_UNROLLED (k, kKeys) {
+      keys[k] = A::load(call.keys, int(min(first_key + k, call.num_keys - 1)), column, dim);
     }
-    KG_UNROLLED(q, kQueries) {
+    KG_UNROLLED (q, kGroup) {
       const Quad query = A::load(call.queries, min(first_query + q, queries - 1), column, dim);
-      KG_UNROLLED(k, kKeys) KG_UNROLLED(i, 4) {
+      KG_UNROLLED (k, kKeys) {
         float& sum = sums[q * kKeys + k];
-        const float difference = query[i] - keys[k][i];
-        sum = kL2 ? fmaf(-difference, difference, sum) : fmaf(query[i], keys[k][i], sum);
+        KG_UNROLLED (i, 4) {
+          const float difference = query[i] - keys[k][i];
+          sum = kL2 ? fmaf(-difference, difference, sum) : fmaf(query[i], keys[k][i], sum);
+        }
       }
     }
   }
-  const float sum = scatter_sums(sums);
-  const int64_t query = first_query + lane_id() / kKeys, key = first_key + lane_id() % kKeys;
-  if (query < queries && key < call.num_keys) {
-    scores[query * call.num_keys + key] = sum + (call.bias ? call.bias[key] : 0.0f);
+  Quad scores;
+  scatter_sums<kGroup>(sums, scores.values);
+  if (first_query + member >= queries || first_key >= call.num_keys) return;
+  KG_UNROLLED (k, kKeys) {
+    scores[k] += call.bias && first_key + k < call.num_keys ? call.bias[first_key + k] : 0.0f;
   }
+  Access<float, true>::store(strip.row(first_query + member) + first_key, 0, 0, kKeys, scores);
+}
+
+template <int kPlanes>
+KG_TILE_KERNEL score_strip(PackedSearch search, Strip strip) {
+  const Sweep<kPlanes> sweep(search, strip.first_query / kTile + blockIdx.x);
+  float offsets[kTileRows];
+  KG_UNROLLED (r, kTileRows) offsets[r] = search.packed_queries.terms[sweep.query(r)].y;
+  sweep.over_split([&](int first_key, auto& scores) {
+    KG_UNROLLED (r, kTileRows) {
+      if (!sweep.has_query(r)) continue;
+      float* to = unhoisted(strip.row(sweep.query(r)) + first_key + tile_column(0));
+      KG_UNROLLED (n, 16) {
+        *reinterpret_cast<float2*>(to + 8 * n) = {scores(r, 2 * n) + offsets[r],
+                                                  scores(r, 2 * n + 1) + offsets[r]};
+      }
+    }
+  });
 }
 
 }  // namespace
 
-void score_few_queries(const Search& call, float* scores, Context& context) {
-  const Shape shape =
-      warp_each(ceil_div(call.num_queries, kQueries) * ceil_div(call.num_keys, kKeys));
-  with_access(call.dtype, aligned(call.dim, call.queries, call.keys), [&](auto access) {
-    using A = decltype(access);
-    launch(context, call.l2 ? score_pairs<A, true> : score_pairs<A, false>, shape, call, scores);
-  });
+Strips::Strips(const Search& call, Context& context)
+    : search_{call}, strip_{0, call.num_queries, round_up(call.num_keys, kTile)} {
+  if (call.num_queries <= kFewQueries) return;
+  search_ = pack_search(call, nullptr, context);
+  const int64_t most_tiles = ceil_div(kStripBytes, kTile * strip_.stride * sizeof(float));
+  const int64_t tiles = ceil_div(search_.query_tiles, ceil_div(search_.query_tiles, most_tiles));
+  search_.tiles_per_split = tiles_per_block(context, tiles, search_.key_tiles, 0.5f);
+  strip_.queries = std::min(call.num_queries, tiles * kTile);
+  if (call.l2) strip_.query_terms = search_.packed_queries.terms;
+}
+
+void Strips::score(const Strip& strip, const Context& context) const {
+  const Search& call = search_;
+  if (call.num_queries <= kFewQueries) {
+    const Shape shape =
+        warp_each(ceil_div(call.num_queries, kGroup) * ceil_div(call.num_keys, kWarpKeys));
+    return with_access(call.dtype, aligned(call.dim, call.queries, call.keys), [&](auto access) {
+      using A = decltype(access);
+      launch(context, call.l2 ? score_few_queries<A, true> : score_few_queries<A, false>, shape,
+             call, strip);
+    });
+  }
+  launch(context, search_.packed_keys.rows.planes == 1 ? score_strip<1> : score_strip<2>,
+         tile_shape(ceil_div(strip.queries, kTile), search_.splits()), search_, strip);
 }
 
 PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context) {
@@ -66,8 +109,7 @@ PackedSearch pack_search(const Search& call, const int64_t* targets, Context& co
          {call.queries, m, nullptr, nullptr, m, queries.rows, queries.terms},
          {call.keys, n, call.bias, targets, targets ? m : 0, chosen.rows, chosen.terms}}},
        context);
-  const bool floats = call.dtype == DType::kFloat32 && aligned(call.dim, call.queries, call.keys);
-  return {call, queries, keys, chosen, floats, query_tiles, key_tiles, key_tiles};
+  return {call, queries, keys, chosen, query_tiles, key_tiles, key_tiles};
 }
 
 }  // namespace kgalign::cuda

@@ -1,16 +1,14 @@
-// The scores that top-k and rank both read. Many queries sweep the keys on the tensor cores. For a
-// few, packing the keys would cost more than the search, so they are scored in plain fp32.
-// Distances are scored as minus their squares.
+// The scores that top-k and rank both read. A kernel either consumes them in registers as a Sweep
+// makes them, or reads them from a Strip of bounded size. Distances are scored as minus their
+// squares, and always through strips.
 #pragma once
 
 #include "cuda/tiles.cuh"
 
 namespace kgalign::cuda {
 
+// Up to this many queries, packing the keys for the tensor cores costs more than scoring in fp32.
 constexpr int kFewQueries = 64;
-
-// Writes scores [num_queries, num_keys].
-void score_few_queries(const Search& call, float* scores, Context& context);
 
 // Packed rows with their terms.
 struct Side {
@@ -20,46 +18,30 @@ struct Side {
 
 struct PackedSearch : Search {
   Side packed_queries, packed_keys, packed_targets;
-  bool aligned_floats;
   int query_tiles, key_tiles;
-  int tiles_per_split;  // Block (x, y) takes query tile x and split y of the keys.
+  int tiles_per_split;  // blockIdx.y is the split of the keys.
 
-  dim3 grid() const { return dim3(query_tiles, ceil_div(key_tiles, tiles_per_split)); }
+  int splits() const { return ceil_div(key_tiles, tiles_per_split); }
 };
 
 // Also packs each query's target key, unless `targets` is null.
 PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context);
 
-// Calls body(Sweep) for the kind of sweep that the call needs.
-template <int kPlanes, bool kL2>
-class Sweep;
-template <class Body>
-void with_sweep(const PackedSearch& search, Body body) {
-  if (search.l2) return body(static_cast<Sweep<2, true>*>(nullptr));
-  with_planes(search.packed_keys.rows.planes, [&](auto planes) {
-    body(static_cast<Sweep<decltype(planes)::value, false>*>(nullptr));
-  });
-}
-
-// One tile of queries against tiles of keys.
-//
-// A squared distance from a product, |q|^2 - 2 q.k + |k|^2, loses its digits when it is small
-// beside |q|^2. So the score of a near pair is defined by its differences, and the product gives
-// only an estimate of it, within a known bound. `resolve` is called for the few that matter.
-template <int kPlanes, bool kL2>
+// One tile of queries against tiles of keys. A distance lacks its query's term, -|q|^2.
+template <int kPlanes>
 class Sweep {
  public:
-  using Core = Tiles<kPlanes>;
-  using Scores = typename Core::Sums;
-
-  KG_DEVICE explicit Sweep(const PackedSearch& search) : search_(search) {
-    KG_UNROLLED(r, kTileRows) terms_[r] = search.packed_queries.terms[query(r)];
+  KG_DEVICE Sweep(const PackedSearch& search, int64_t query_tile)
+      : search_(search), query_tile_(query_tile) {
+    KG_UNROLLED (r, kTileRows) {
+      scales_[r] = search.packed_queries.terms[query(r)].x * (search.l2 ? 2.0f : 1.0f);
+    }
   }
 
-  KG_DEVICE int64_t query(int r) const { return int64_t{blockIdx.x} * kTile + tile_row(r); }
+  KG_DEVICE int64_t query(int r) const { return query_tile_ * kTile + tile_row(r); }
   KG_DEVICE bool has_query(int r) const { return query(r) < search_.num_queries; }
 
-  // Calls epilogue(first key, estimated scores) for this block's split of the keys.
+  // Calls epilogue(first key, scores) for each tile of this block's split of the keys.
   template <class Epilogue>
   KG_DEVICE void over_split(Epilogue epilogue) const {
     const int first = blockIdx.y * search_.tiles_per_split;
@@ -69,93 +51,125 @@ class Sweep {
 
   template <class Epilogue>
   KG_DEVICE void over(const Side& keys, int first, int tiles, Epilogue epilogue) const {
-    const auto score = [&](int tile, Scores& scores, const float2* terms) {
-      KG_UNROLLED(n, 16) {
+    const auto score = [&](int tile, auto& scores, const float2* terms) {
+      KG_UNROLLED (n, 16) {
         const float4 pair = *reinterpret_cast<const float4*>(terms + tile_column(2 * n));
-        KG_UNROLLED(r, kTileRows) {
-          scores(r, 2 * n) = estimate(r, scores(r, 2 * n), pair.x, pair.y);
-          scores(r, 2 * n + 1) = estimate(r, scores(r, 2 * n + 1), pair.z, pair.w);
+        KG_UNROLLED (r, kTileRows) {
+          scores(r, 2 * n) = fmaf(scores(r, 2 * n) * pair.x, scales_[r], pair.y);
+          scores(r, 2 * n + 1) = fmaf(scores(r, 2 * n + 1) * pair.z, scales_[r], pair.w);
         }
       }
       epilogue((first + tile) * kTile, scores);
     };
-    Core::sweep(factor(search_.packed_queries.rows, int64_t{blockIdx.x} * kTileBlocks),
-                factor(keys.rows, int64_t{first} * kTileBlocks), tiles, keys.rows.column_blocks,
-                keys.terms + int64_t{first} * kTile, score);
+    Tiles<kPlanes>::sweep(factor(search_.packed_queries.rows, query_tile_ * kTileBlocks),
+                          factor(keys.rows, int64_t{first} * kTileBlocks), tiles,
+                          keys.rows.column_blocks, keys.terms + int64_t{first} * kTile, score);
   }
 
-  // How far from its estimate a score around `level` can be. Each of the 3 products a block may
-  // truncate the sum by 2^-22 of |q| |k|, where |k| < 1.5 |q|; the norms add less than 16 more.
-  KG_DEVICE float slack(int r, float level) const {
-    if (!kL2) return 0.0f;
-    const float blocks = search_.packed_keys.rows.column_blocks;
-    const float bound = -terms_[r].y * (9.0f * blocks + 16.0f) * 0x1p-22f;
-    return level + bound < near(r) ? 0.0f : bound;
-  }
+ private:
+  const PackedSearch& search_;
+  int64_t query_tile_;
+  float scales_[kTileRows];
+};
 
-  KG_DEVICE float resolve(int r, int64_t key, float estimate) const {
-    if (!kL2 || estimate < near(r)) return estimate;
-    const int64_t row = query(r);
-    if (search_.aligned_floats) return minus_square<Access<float, true>>(row, key);
-    if (search_.dtype == DType::kFloat32) return minus_square<Access<float, false>>(row, key);
-    if (search_.dtype == DType::kFloat16) return minus_square<Access<__half, false>>(row, key);
-    return minus_square<Access<__nv_bfloat16, false>>(row, key);
-  }
+// The scores of some consecutive queries against every key.
+struct Strip {
+  int64_t first_query, queries, stride;
+  float* scores;              // [queries, stride]; the stride is a multiple of 128
+  const float2* query_terms;  // [num_queries] if these are distances from products, or else null
 
-  // The bits of row r's elements that pass a test.
-  template <class Test>
-  static KG_DEVICE uint32_t elements_where(Scores& scores, int r, Test test) {
-    uint32_t bits = 0;
-    KG_UNROLLED(e, 32) {
-      if (test(scores(r, e))) bits |= 1u << e;
-    }
-    return bits;
-  }
+  KG_DEVICE float* row(int64_t query) const { return scores + (query - first_query) * stride; }
+};
 
-  // Calls body(element, its estimate) for each set bit. A tree of selects picks the element, since
-  // indexing the scores at run time would move them out of registers.
+// Scores every query, a strip at a time.
+class Strips {
+ public:
+  // The caller allocates `memory()` together with its own scratch.
+  Strips(const Search& call, Context& context);
+  Request<float> memory() { return request(strip_.scores, queries() * strip_.stride); }
+  int64_t queries() const { return strip_.queries; }
+
   template <class Body>
-  static KG_DEVICE void for_each_element(Scores& scores, int r, uint32_t bits, Body body) {
-    for (; bits; bits &= bits - 1) {
-      const int e = __ffs(bits) - 1;
-      body(e, pick<32>(scores, r, 0, e));
+  void for_each(const Context& context, Body body) const {
+    for (Strip strip = strip_; strip.queries > 0;) {
+      score(strip, context);
+      body(strip);
+      strip.first_query += strip.queries;
+      strip.queries = std::min(strip.queries, search_.num_queries - strip.first_query);
     }
   }
 
  private:
-  template <int kCount>
-  static KG_DEVICE float pick(Scores& scores, int r, int first, int e) {
-    if constexpr (kCount == 1) {
-      return scores(r, first);
-    } else {
-      const float low = pick<kCount / 2>(scores, r, first, e);
-      const float high = pick<kCount / 2>(scores, r, first + kCount / 2, e);
-      return e & kCount / 2 ? high : low;
+  void score(const Strip& strip, const Context& context) const;
+
+  PackedSearch search_;
+  Strip strip_;
+};
+
+// A squared distance from a product, |q|^2 - 2 q.k + |k|^2, loses its digits when it is small
+// beside |q|^2. So a near pair's score is defined by its differences, and the strip holds only an
+// estimate of it, within `slack`. A kernel resolves those that could change its answer.
+class NearPairs {
+ public:
+  float near = INFINITY;  // Estimates from here up are near.
+  float slack = 0.0f;
+
+  // Each of the three products of a block of depth may truncate the sum by 2^-22 |q| |k|, where
+  // |k| < 1.5 |q|. The split and the norms add less than 16 such steps.
+  KG_DEVICE NearPairs(const Search& call, const Strip& strip, int64_t query)
+      : call_(call), query_(query) {
+    if (!strip.query_terms) return;
+    const float square = -strip.query_terms[query].y;
+    near = -0.25f * square;
+    slack = square * (9.0f * ceil_div(call.dim, kBlock) + 16.0f) * 0x1p-22f;
+  }
+
+  // The lane's score, or its estimate if that is outside [low, high]. The whole warp takes part.
+  KG_DEVICE float resolve(int key, float estimate, float low, float high) const {
+    const bool wanted = !(estimate < near || estimate < low || estimate > high);
+    for (unsigned lanes = __ballot_sync(kAllLanes, wanted); lanes; lanes &= lanes - 1) {
+      const int lane = __ffs(lanes) - 1;
+      const float exact = score(__shfl_sync(kAllLanes, key, lane));
+      if (lane == lane_id()) estimate = exact;
+    }
+    return estimate;
+  }
+
+  // Calls body(key, resolved score) for the keys in a range. The whole block takes part.
+  template <class Body>
+  KG_DEVICE void for_each(const float* estimates, int64_t begin, int64_t end, float low, float high,
+                          Body body) const {
+    for (int64_t key = begin + threadIdx.x; key - lane_id() < end; key += blockDim.x) {
+      const float score =
+          resolve(min(key, end - 1), key < end ? estimates[key] : -INFINITY, low, high);
+      if (key < end) body(key, score);
     }
   }
 
-  KG_DEVICE float estimate(int r, float product, float key_scale, float key_bias) const {
-    if (!kL2) return fmaf(product * key_scale, terms_[r].x, key_bias);
-    return fmaf(product * key_scale, 2.0f * terms_[r].x, key_bias) + terms_[r].y;
+  KG_DEVICE float score(int key) const {
+    if (call_.dtype == DType::kFloat16) return score<Access<__half, false>>(key);
+    if (call_.dtype == DType::kBFloat16) return score<Access<__nv_bfloat16, false>>(key);
+    return aligned(call_.dim, call_.queries, call_.keys) ? score<Access<float, true>>(key)
+                                                         : score<Access<float, false>>(key);
   }
 
-  KG_DEVICE float near(int r) const { return 0.25f * terms_[r].y; }
-
+ private:
   template <class A>
-  KG_DEVICE float minus_square(int64_t query, int64_t key) const {
-    const int dim = search_.dim;
-    Quad sums{};
-#pragma unroll 2
-    for (int column = 0; column < dim; column += 4) {
-      const Quad q = A::load(search_.queries, query, column, dim);
-      const Quad k = A::load(search_.keys, key, column, dim);
-      KG_UNROLLED(i, 4) sums[i] = fmaf(q[i] - k[i], q[i] - k[i], sums[i]);
+  KG_DEVICE float score(int key) const {
+    const int dim = call_.dim;
+    float sum = 0.0f;
+#pragma unroll 4
+    for (int column = 4 * lane_id(); column < dim; column += 4 * kLanes) {
+      Quad difference = A::load(call_.keys, key, column, dim);
+      const Quad query = A::load(call_.queries, query_, column, dim);
+      KG_UNROLLED (i, 4) difference[i] -= query[i];
+      sum = dot(difference, difference, sum);
     }
-    return 0.0f - ((sums[0] + sums[1]) + (sums[2] + sums[3]));
+    return 0.0f - reduce_lanes(sum);
   }
 
-  const PackedSearch& search_;
-  float2 terms_[kTileRows];
+  const Search& call_;
+  int64_t query_;
 };
 
 }  // namespace kgalign::cuda

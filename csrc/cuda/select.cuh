@@ -25,13 +25,14 @@ KG_DEVICE Candidate make_candidate(float score, uint32_t key) {
 KG_DEVICE float score_of(Candidate candidate) { return from_ordered_bits(candidate >> 32); }
 KG_DEVICE uint32_t key_of(Candidate candidate) { return ~static_cast<uint32_t>(candidate); }
 
-// Calls body(load(i)) for i = first, first + stride, ... below `end`, with four loads in flight.
-template <class Load, class Body>
-KG_DEVICE void for_each_strided(int64_t first, int64_t end, int stride, Load load, Body body) {
-  for (; first < end; first += 4 * stride) {
+// Calls body(candidate) for one of `stride` threads' share of a list, with four loads in flight.
+template <class Body>
+KG_DEVICE void for_each_listed(const Candidate* list, unsigned count, unsigned first, int stride,
+                               Body body) {
+  for (; first < count; first += 4 * stride) {
     Candidate loaded[4];
-    KG_UNROLLED(i, 4) loaded[i] = first + i * stride < end ? load(first + i * stride) : 0;
-    KG_UNROLLED(i, 4) {
+    KG_UNROLLED (i, 4) loaded[i] = first + i * stride < count ? list[first + i * stride] : 0;
+    KG_UNROLLED (i, 4) {
       if (loaded[i]) body(loaded[i]);
     }
   }
@@ -64,10 +65,10 @@ KG_DEVICE Candidate find_cutoff(Visit visit, int k, int* bins) {
     // Each warp finds the k-th candidate's bin for itself. Lane 0 has the eight highest.
     const int top = kBins - 1 - 8 * lane_id();
     int counts[8], own = 0;
-    KG_UNROLLED(i, 8) own += counts[i] = bins[top - i];
+    KG_UNROLLED (i, 8) own += counts[i] = bins[top - i];
     synchronize();
     int above = scan_lanes(own) - own, digit = 0, wanted = 0, present = 0;
-    KG_UNROLLED(i, 8) {
+    KG_UNROLLED (i, 8) {
       if (above < k && k <= above + counts[i]) {
         digit = top - i, wanted = k - above, present = counts[i];
       }
@@ -83,14 +84,13 @@ KG_DEVICE Candidate find_cutoff(Visit visit, int k, int* bins) {
 
 // A warp moves the best k of a longer list to its front, and returns their cutoff.
 KG_DEVICE Candidate keep_best(Candidate* list, int count, int k, int* bins) {
-  const auto load = [&](int64_t i) { return list[i]; };
   const Candidate cutoff = find_cutoff<false>(
-      [&](auto body) { for_each_strided(lane_id(), count, kLanes, load, body); }, k, bins);
+      [&](auto body) { for_each_listed(list, count, lane_id(), kLanes, body); }, k, bins);
   for (int first = lane_id(), kept = 0; kept < k; first += 4 * kLanes) {
     Candidate loaded[4];
-    KG_UNROLLED(i, 4) loaded[i] = first + i * kLanes < count ? list[first + i * kLanes] : 0;
+    KG_UNROLLED (i, 4) loaded[i] = first + i * kLanes < count ? list[first + i * kLanes] : 0;
     __syncwarp();
-    KG_UNROLLED(i, 4) {
+    KG_UNROLLED (i, 4) {
       const bool keep = loaded[i] && loaded[i] >= cutoff;
       const unsigned keepers = __ballot_sync(kAllLanes, keep);
       if (keep) list[kept + __popc(keepers & ((1u << lane_id()) - 1))] = loaded[i];
@@ -100,18 +100,27 @@ KG_DEVICE Candidate keep_best(Candidate* list, int count, int k, int* bins) {
   return cutoff;
 }
 
-// The block copies the best k candidates to `out`, in any order. It uses kSelectBytes of shared
-// memory, and `out` is complete after the next barrier.
+// The shared memory of the two functions below, which the whole block calls in turn.
 constexpr size_t kSelectBytes = (kBins + 2) * sizeof(int);
+
 template <class Visit>
-KG_DEVICE void copy_best(Visit visit, int k, Candidate* out) {
-  int* bins = shared_memory<int>();
-  int* written = bins + kBins;
-  if (threadIdx.x == 0) *written = 0;
-  const Candidate cutoff = find_cutoff<true>(visit, k, bins);
+KG_DEVICE Candidate find_block_cutoff(Visit visit, int k) {
+  return find_cutoff<true>(visit, k, shared_memory<int>());
+}
+
+// Counts the candidates that reach `cutoff`, and copies as many as fit to `out`, in any order.
+template <class Visit>
+KG_DEVICE int copy_reaching(Visit visit, Candidate cutoff, Candidate* out, int capacity) {
+  int* count = shared_memory<int>() + kBins;
+  if (threadIdx.x == 0) *count = 0;
+  __syncthreads();
   visit([&](Candidate candidate) {
-    if (candidate >= cutoff) out[atomicAdd(written, 1)] = candidate;
+    if (candidate < cutoff) return;
+    const int place = atomicAdd(count, 1);
+    if (place < capacity) out[place] = candidate;
   });
+  __syncthreads();
+  return *count;
 }
 
 }  // namespace kgalign::cuda

@@ -1,238 +1,186 @@
-// Each split of the keys leaves a list for each query that holds its best k, and one block a query
-// then selects from the lists and sorts. In a sweep, a score joins the list only if it beats the
-// query's threshold, and a list that could overflow is cut to its best k, which raises the
-// threshold. The cost does not depend on how the keys cluster.
-#include "cuda/scores.cuh"
-#include "cuda/select.cuh"
+#include "cuda/topk.cuh"
 
 namespace kgalign::cuda {
 namespace {
 
-struct Lists {
-  int splits, capacity;
-  Candidate* candidates;  // [num_queries, splits, capacity]
-  int* counts;            // [num_queries, splits]
-
-  KG_DEVICE Candidate* list(int64_t query, int split) const {
-    return candidates + (query * splits + split) * capacity;
-  }
-  KG_DEVICE int& count(int64_t query, int split) const { return counts[query * splits + split]; }
-};
-
-// For small k, a threshold that keeps up without cutting lists. Each of a row's four lanes tracks
-// its k / 4 best maxima of groups of scores, so at least k scores reach the least of those.
-class RunningBound {
- public:
-  static constexpr int kDepth = 4, kMostK = 4 * kDepth;
-
-  KG_DEVICE void start(int k) {
-    KG_UNROLLED(i, kDepth) best_[i] = 4 * (kDepth - 1 - i) < k ? -INFINITY : INFINITY;
-  }
-
-  KG_DEVICE void insert(float score) {
-    score = fmaxf(score, -INFINITY);  // NaN counts for nothing.
-    KG_UNROLLED(i, kDepth) {
-      const float lower = fminf(best_[i], score);
-      best_[i] = fmaxf(best_[i], score);
-      score = lower;
-    }
-  }
-
-  // Just below the bound, as scores that equal it must pass. Two steps get past both zeros, and
-  // turn -inf into NaN.
-  KG_DEVICE float threshold() const {
-    return from_ordered_bits(ordered_bits(-reduce_lanes<Max>(-best_[kDepth - 1], 4)) - 2);
-  }
-
- private:
-  float best_[kDepth];
-};
-
-// Cuts those of the warp's 32 lists that are at least half way from k to their limit.
-KG_DEVICE void cut_lists(const Lists& lists, int k, int* bins, int (&counts)[kTileRows],
-                         float (&thresholds)[kTileRows]) {
-  __syncwarp();
-#pragma unroll 1
-  for (int row = 0; row < kLanes; ++row) {
-    int count = 0;
-    KG_UNROLLED(r, kTileRows) count = r == row / 8 ? counts[r] : count;
-    count = __shfl_sync(kAllLanes, count, row % 8 * 4);
-    if (count <= (k + lists.capacity - kTile) / 2) continue;
-    const int64_t query = int64_t{blockIdx.x} * kTile + warp_id() * kLanes + row;
-    const float level = score_of(keep_best(lists.list(query, blockIdx.y), count, k, bins));
-    KG_UNROLLED(r, kTileRows) {
-      if (tile_row(r) % kLanes == row) counts[r] = k, thresholds[r] = fmaxf(thresholds[r], level);
-    }
-  }
-  __syncwarp();
-}
-
-constexpr size_t kBinBytes = kTileThreads / kLanes * kBins * sizeof(int);
-
-// Keys come in rising order, so one that only ties with the k-th best so far has lost.
-template <class S>
-KG_TILE_KERNEL topk_sweep(PackedSearch search, int k, Lists lists) {
-  const S sweep(search);
-  int* bins = shared_memory<int>() + S::Core::kSharedBytes / sizeof(int) + warp_id() * kBins;
-  const int64_t end =
-      min(search.num_keys, (blockIdx.y + int64_t{1}) * search.tiles_per_split * kTile);
-  float thresholds[kTileRows];  // Nothing is at or below NaN, so it admits everything.
-  int counts[kTileRows] = {};
-  RunningBound bounds[kTileRows];
-  KG_UNROLLED(r, kTileRows) thresholds[r] = NAN, bounds[r].start(k);
-
-  sweep.over_split([&](int first_key, auto& scores) {
-    const uint32_t real = elements_below(search.num_keys - first_key);
-    bool full = false;
-    KG_UNROLLED(r, kTileRows) {
-      const auto passes = [&](float estimate) {
-        return !(estimate <= thresholds[r] - sweep.slack(r, thresholds[r]));
-      };
-      float maxima[4];
-      KG_UNROLLED(e, 32) maxima[e % 4] = e < 4 ? scores(r, e) : fmaxf(maxima[e % 4], scores(r, e));
-      const float largest = fmaxf(fmaxf(maxima[0], maxima[1]), fmaxf(maxima[2], maxima[3]));
-      if (!__any_sync(kAllLanes, sweep.has_query(r) && passes(largest))) continue;
-
-      if (k <= RunningBound::kMostK) {
-        KG_UNROLLED(i, 4) bounds[r].insert(maxima[i]);
-        const float bound = bounds[r].threshold();
-        thresholds[r] = fmaxf(thresholds[r], bound - sweep.slack(r, bound));
-      }
-      const uint32_t hits = sweep.has_query(r) ? real & S::elements_where(scores, r, passes) : 0;
-      const int through_here = scan_lanes(__popc(hits), 4);
-      Candidate* next =
-          lists.list(sweep.query(r), blockIdx.y) + counts[r] + through_here - __popc(hits);
-      counts[r] += __shfl_sync(kAllLanes, through_here, lane_id() | 3);
-      full |= counts[r] > lists.capacity - kTile;
-      S::for_each_element(scores, r, hits, [&](int e, float estimate) {
-        const int key = first_key + tile_column(e);
-        *next++ = make_candidate(sweep.resolve(r, key, estimate), key);
-      });
-    }
-    // The warps cut together, because each would otherwise hold up the others in turn.
-    if (first_key + int64_t{kTile} < end && __syncthreads_or(full)) {
-      cut_lists(lists, k, bins, counts, thresholds);
-    }
-  });
-  KG_UNROLLED(r, kTileRows) {
-    if (lane_id() % 4 == 0 && sweep.has_query(r))
-      lists.count(sweep.query(r), blockIdx.y) = counts[r];
-  }
-}
-
-// Block (x, y) lists the best k of split x of query y's scores. Every split has at least k.
-__global__ void __launch_bounds__(1024) topk_row(TopK call, const float* all_scores, Lists lists) {
-  const float* scores = all_scores + blockIdx.y * call.num_keys;
-  const int64_t begin = call.num_keys * blockIdx.x / lists.splits;
-  const int64_t end = call.num_keys * (blockIdx.x + 1) / lists.splits;
-  const auto load = [&](int64_t key) { return make_candidate(scores[key], key); };
-  copy_best([&](auto body) { for_each_strided(begin + threadIdx.x, end, blockDim.x, load, body); },
-            call.k, lists.list(blockIdx.y, blockIdx.x));
-  if (threadIdx.x == 0) lists.count(blockIdx.y, blockIdx.x) = call.k;
-}
-
-// Bitonic, largest first. `size` is a power of two.
-KG_DEVICE void sort_block(Candidate* values, unsigned size) {
-  for (unsigned half = 1; half < size; half *= 2) {
-    for (unsigned gap = half; gap > 0; gap /= 2) {
-      for (unsigned pair = threadIdx.x; pair < size / 2; pair += blockDim.x) {
-        const unsigned i = 2 * pair - (pair & (gap - 1));
-        const Candidate a = values[i], b = values[i + gap];
-        if ((a < b) == !(pair & half)) values[i] = b, values[i + gap] = a;
-      }
-      __syncthreads();
-    }
-  }
-}
-
+constexpr int kMostThreads = 1024;
 constexpr int64_t kMostSharedSort = 4096;
 
-// `team` threads read each list. `spill` is [num_queries, size], for sorts too long for shared
-// memory.
-__global__ void __launch_bounds__(1024)
-    topk_finish(TopK call, Lists lists, int team, unsigned size, Candidate* spill) {
-  const int64_t query = blockIdx.x;
-  Candidate* best = size > kMostSharedSort
-                        ? spill + query * size
-                        : shared_memory<Candidate>() + kSelectBytes / sizeof(Candidate);
+// Where a block sorts its query's best k.
+struct Sort {
+  unsigned size;     // a power of two
+  Candidate* spill;  // [rows, size], if too long for shared memory
+
+  explicit Sort(int64_t k) : size(power_of_two(k, 1, int64_t{1} << 31)) {}
+  __host__ KG_DEVICE bool spills() const { return size > kMostSharedSort; }
+  Request<Candidate> memory(int64_t rows) { return request(spill, spills() ? rows * size : 0); }
+  size_t shared_bytes() const { return kSelectBytes + (spills() ? 0 : size * sizeof(Candidate)); }
+
+  KG_DEVICE Candidate* values() const {
+    return spills() ? spill + int64_t{blockIdx.x} * size
+                    : shared_memory<Candidate>() + kSelectBytes / sizeof(Candidate);
+  }
+
+  // Bitonic, largest first.
+  KG_DEVICE void run(Candidate* values) const {
+    for (unsigned half = 1; half < size; half *= 2) {
+      for (unsigned gap = half; gap > 0; gap /= 2) {
+        for (unsigned pair = threadIdx.x; pair < size / 2; pair += blockDim.x) {
+          const unsigned i = 2 * pair - (pair & (gap - 1));
+          const Candidate a = values[i], b = values[i + gap];
+          if ((a < b) == !(pair & half)) values[i] = b, values[i + gap] = a;
+        }
+        __syncthreads();
+      }
+    }
+  }
+};
+
+// Writes the answer of the query in row blockIdx.x of the lists. `team` threads read each list.
+KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const Sort& sort,
+                      int team) {
+  Candidate* best = sort.values();
   const auto visit = [&](auto body) {
     for (int split = threadIdx.x / team; split < lists.splits; split += blockDim.x / team) {
-      const Candidate* list = lists.list(query, split);
-      for_each_strided(
-          threadIdx.x % team, lists.count(query, split), team, [&](int64_t i) { return list[i]; },
-          body);
+      for_each_listed(lists.list(blockIdx.x, split), lists.count(blockIdx.x, split),
+                      threadIdx.x % team, team, body);
     }
   };
-  copy_best(visit, call.k, best);
-  for (unsigned i = call.k + threadIdx.x; i < size; i += blockDim.x) best[i] = 0;
-  __syncthreads();
-  if (call.l2) {  // before the sort, as two squares can have one root
-    for (int64_t i = threadIdx.x; i < call.k; i += blockDim.x) {
+  copy_reaching(visit, find_block_cutoff(visit, call.k), best, call.k);
+  for (unsigned i = threadIdx.x; i < sort.size; i += blockDim.x) {
+    if (i >= call.k) {
+      best[i] = 0;
+    } else if (call.l2) {  // before the sort, as two squares can have one root
       best[i] = make_candidate(0.0f - sqrtf(-score_of(best[i])), key_of(best[i]));
     }
-    __syncthreads();
   }
-  sort_block(best, size);
+  __syncthreads();
+  sort.run(best);
   for (int64_t i = threadIdx.x; i < call.k; i += blockDim.x) {
     call.scores[query * call.k + i] = score_of(best[i]);
     call.index[query * call.k + i] = key_of(best[i]);
   }
 }
 
-int threads_for(int64_t candidates) { return power_of_two(candidates / 16, kLanes, 1024); }
-
-Lists list_few_queries(const TopK& call, Context& context) {
-  // The square root gives both rounds of selection the same length.
-  const int splits = std::max<int64_t>(std::sqrt(call.num_keys / call.k), 1);
-  Lists lists{splits, int(call.k)};
-  float* scores;
-  allocate(context, request(scores, call.num_queries * call.num_keys),
-           request(lists.candidates, call.num_queries * splits * call.k),
-           request(lists.counts, call.num_queries * splits));
-  score_few_queries(call, scores, context);
-  launch(context, topk_row,
-         {dim3(splits, call.num_queries), threads_for(2 * call.num_keys / splits), kSelectBytes},
-         call, scores, lists);
-  return lists;
+__global__ void __launch_bounds__(kMostThreads)
+    topk_finish(TopK call, int64_t first_query, Lists lists, Sort sort, int team) {
+  finish(call, first_query + blockIdx.x, lists, sort, team);
 }
 
-Lists list_by_sweep(const TopK& call, Context& context) {
-  constexpr int64_t kMostListBytes = 128 << 20;  // beyond one list a query
-  PackedSearch search = pack_search(call, nullptr, context);
-  const int64_t capacity = round_up(2 * call.k, kTile) + kTile;
-  const auto list_bytes = [&](int64_t length) { return call.num_queries * length * 8; };
-  const bool all_fit = list_bytes(call.num_keys) <= kMostListBytes;
-  search.tiles_per_split =
-      tiles_per_block(context, search.query_tiles, search.key_tiles, 4,
-                      all_fit ? search.key_tiles : kMostListBytes / list_bytes(capacity));
-  // A list that can hold its whole split is never cut.
-  Lists lists{int(search.grid().y),
-              int(std::min(capacity, int64_t{search.tiles_per_split} * kTile))};
-  allocate(context, request(lists.candidates, call.num_queries * lists.splits * lists.capacity),
-           request(lists.counts, call.num_queries * lists.splits));
-  with_sweep(search, [&](auto* kind) {
-    using S = std::remove_pointer_t<decltype(kind)>;
-    launch(context, topk_sweep<S>, {search.grid(), kTileThreads, S::Core::kSharedBytes + kBinBytes},
-           search, int(call.k), lists);
+// At least k of one query's scores, starting at a multiple of 4.
+struct Segment {
+  float* scores;
+  uint32_t begin, end;
+
+  // Calls body(candidate, its place in its quad).
+  template <class Body>
+  KG_DEVICE void for_each(Body body) const {
+    const uint32_t stride = 4 * blockDim.x;
+    for (uint32_t first = begin + 4 * threadIdx.x; first < end; first += 2 * stride) {
+      Quad quads[2];
+      KG_UNROLLED (j, 2) {
+        quads[j] = Access<float, true>::load(scores, 0, min(first + j * stride, end), end);
+      }
+      KG_UNROLLED (j, 2) {
+        KG_UNROLLED (i, 4) {
+          const uint32_t key = first + j * stride + i;
+          if (key < end) body(make_candidate(quads[j][i], key), i);
+        }
+      }
+    }
+  }
+
+  template <class Body>
+  KG_DEVICE void operator()(Body body) const {
+    for_each([&](Candidate candidate, int) { body(candidate); });
+  }
+
+  // A value that at least k candidates reach, and seldom many more: the k-th best of the maxima of
+  // four groups a thread. It takes one pass, where the exact cutoff takes several.
+  KG_DEVICE Candidate bound(int k, float& thread_best) const {
+    Candidate maxima[4] = {};
+    for_each([&](Candidate candidate, int i) { maxima[i] = max(maxima[i], candidate); });
+    const Candidate best = max(max(maxima[0], maxima[1]), max(maxima[2], maxima[3]));
+    thread_best = best ? score_of(best) : -INFINITY;
+    if (k > 2 * blockDim.x) return find_block_cutoff(*this, k);
+    const auto visit = [&](auto body) {
+      KG_UNROLLED (i, 4) {
+        if (maxima[i]) body(maxima[i]);
+      }
+    };
+    return find_block_cutoff(visit, k);
+  }
+};
+
+// Block (x, y) lists split y of the strip's row x. With one split, it also finishes.
+__global__ void __launch_bounds__(kMostThreads)
+    topk_row(TopK call, Strip strip, Lists lists, Sort sort) {
+  const int64_t query = strip.first_query + blockIdx.x;
+  const auto start = [&](unsigned split) -> uint32_t {
+    return split == gridDim.y ? call.num_keys : call.num_keys * split / gridDim.y / 4 * 4;
+  };
+  const Segment segment{strip.row(query), start(blockIdx.y), start(blockIdx.y + 1)};
+  float thread_best;
+  Candidate bound = segment.bound(call.k, thread_best);
+  const NearPairs pairs(call, strip, query);
+  if (strip.query_terms && __syncthreads_or(!(thread_best < pairs.near))) {
+    pairs.for_each(segment.scores, segment.begin, segment.end, score_of(bound) - 2 * pairs.slack,
+                   INFINITY, [&](int64_t key, float score) { segment.scores[key] = score; });
+    __syncthreads();
+    bound = segment.bound(call.k, thread_best);
+  }
+  Candidate* list = lists.list(blockIdx.x, blockIdx.y);
+  int count = copy_reaching(segment, bound, list, lists.capacity);
+  if (count > lists.capacity) {
+    count = copy_reaching(segment, find_block_cutoff(segment, call.k), list, lists.capacity);
+  }
+  if (threadIdx.x == 0) lists.count(blockIdx.x, blockIdx.y) = count;
+  // `finish` passes a barrier before it reads the count.
+  if (lists.splits == 1) finish(call, query, lists, sort, blockDim.x);
+}
+
+// Threads for a block that reads `length` values. Few blocks are made wide, as their time is one
+// block's.
+int threads_for(const Context& context, int64_t blocks, int64_t length, const Sort& sort) {
+  const bool few = blocks < 4 * multiprocessors(context);
+  return power_of_two(std::max<int64_t>(length / (few ? 8 : 64), sort.size / 2), kLanes,
+                      few || sort.size > kMostThreads ? kMostThreads : kMostThreads / 2);
+}
+
+void launch_finish(const TopK& call, int64_t first_query, int64_t queries, const Lists& lists,
+                   const Sort& sort, const Context& context) {
+  const int threads = threads_for(context, queries, int64_t{lists.splits} * lists.capacity, sort);
+  const int team = threads / power_of_two(lists.splits, 1, threads / 4);
+  launch(context, topk_finish, {dim3(queries), threads, sort.shared_bytes()}, call, first_query,
+         lists, sort, team);
+}
+
+void search_by_strips(const TopK& call, Context& context) {
+  Strips strips(call, context);
+  const int64_t rows = strips.queries();
+  const int64_t shortest = std::max<int64_t>(16 * call.k, 8192);
+  const int splits = std::clamp<int64_t>(call.num_keys / shortest, 1,
+                                         ceil_div(8 * multiprocessors(context), rows));
+  Lists lists{splits, int(std::min(2 * call.k + kLanes, call.num_keys))};
+  Sort sort(call.k);
+  allocate(context, strips.memory(), sort.memory(rows), request(lists.counts, rows * splits),
+           request(lists.candidates, rows * splits * lists.capacity));
+  const int threads = threads_for(context, rows * splits, call.num_keys / splits, sort);
+  strips.for_each(context, [&](const Strip& strip) {
+    launch(context, topk_row, {dim3(strip.queries, splits), threads, sort.shared_bytes()}, call,
+           strip, lists, sort);
+    if (splits > 1) launch_finish(call, strip.first_query, strip.queries, lists, sort, context);
   });
-  return lists;
 }
 
 }  // namespace
 
 void run(const TopK& call, Context& context) {
-  const bool few = call.num_queries <= kFewQueries;
-  const Lists lists = few ? list_few_queries(call, context) : list_by_sweep(call, context);
-  const int64_t size = power_of_two(call.k, 1, int64_t{1} << 31);
-  const bool spills = size > kMostSharedSort;
-  Candidate* spill = spills ? context.scratch<Candidate>(call.num_queries * size) : nullptr;
-  // With few queries the time is one block's, so the block is wider.
-  const int64_t listed = int64_t{lists.splits} * lists.capacity;
-  const int threads = threads_for(few ? 4 * listed : std::max(listed / 2, 4 * size));
-  const int team = threads / power_of_two(lists.splits, 1, threads / (few ? 4 : 16));
-  launch(context, topk_finish,
-         {dim3(call.num_queries), threads, kSelectBytes + (spills ? 0 : size * sizeof(Candidate))},
-         call, lists, team, unsigned(size), spill);
+  Lists lists;
+  if (!list_by_sweep(call, lists, context)) return search_by_strips(call, context);
+  Sort sort(call.k);
+  if (sort.spills()) allocate(context, sort.memory(call.num_queries));
+  launch_finish(call, 0, call.num_queries, lists, sort, context);
 }
 
 }  // namespace kgalign::cuda

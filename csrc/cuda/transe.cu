@@ -29,20 +29,6 @@ KG_INLINE int64_t terms_per_triple(const TripleBatch& call) {
   return call.count + groups_per_triple(call);
 }
 
-// Calls body(column, load(column)), with four loads in flight in each lane.
-template <class Load, class Body>
-KG_DEVICE void for_each_column(int dim, Load load, Body body) {
-  for (int first = lane_id(); first < dim; first += 4 * kLanes) {
-    decltype(load(0)) values[4] = {};
-    KG_UNROLLED(i, 4) {
-      if (first + i * kLanes < dim) values[i] = load(first + i * kLanes);
-    }
-    KG_UNROLLED(i, 4) {
-      if (first + i * kLanes < dim) body(first + i * kLanes, values[i]);
-    }
-  }
-}
-
 // The energy of one triple, with what its gradient needs.
 template <class A>
 class Term {
@@ -166,7 +152,7 @@ KG_DEVICE float group_loss(const TranseLoss& call, const Outputs& out, int64_t r
 }
 
 template <class A>
-__global__ void __launch_bounds__(kThreads) transe_loss(TranseLoss call, Outputs out) {
+__global__ void __launch_bounds__(kThreads, 4) transe_loss(TranseLoss call, Outputs out) {
   const int64_t groups = groups_per_triple(call);
   float loss = 0.0f;
   for (int64_t item = global_warp(); item < call.batch * groups; item += total_warps()) {
@@ -203,9 +189,9 @@ __global__ void __launch_bounds__(kThreads) sample_negatives(SampleNegatives cal
   call.out[index] = in_range(call, triple) ? negative_of(call, triple, index) : triple;
 }
 
-// A warp for each item, up to a few times what the device holds at once.
+// A warp for each item, up to the most that the device can hold at once.
 Shape looping_warps(const Context& context, int64_t items) {
-  return warp_each(std::min<int64_t>(items, 256 * multiprocessors(context)), kReduceBytes);
+  return warp_each(std::min<int64_t>(items, 64 * multiprocessors(context)), kReduceBytes);
 }
 
 void launch_loss(const TranseLoss& call, const Outputs& out, Context& context) {

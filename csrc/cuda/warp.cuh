@@ -23,6 +23,20 @@ inline Shape warp_each(int64_t items, size_t shared_bytes = 0) {
   return {dim3(ceil_div(items, kWarps)), kThreads, shared_bytes};
 }
 
+// A warp calls body(column, load(column)), with four loads in flight in each lane.
+template <class Load, class Body>
+KG_DEVICE void for_each_column(int dim, Load load, Body body) {
+  for (int first = lane_id(); first < dim; first += 4 * kLanes) {
+    decltype(load(0)) values[4] = {};
+    KG_UNROLLED (i, 4) {
+      if (first + i * kLanes < dim) values[i] = load(first + i * kLanes);
+    }
+    KG_UNROLLED (i, 4) {
+      if (first + i * kLanes < dim) body(first + i * kLanes, values[i]);
+    }
+  }
+}
+
 struct Sum {
   template <class T>
   KG_DEVICE T operator()(T a, T b) const {
@@ -34,11 +48,11 @@ struct Max {
   KG_DEVICE float operator()(float a, float b) const { return fmaxf(a, b); }
 };
 
-// Every lane gets the result of its group of `width` adjacent lanes.
+// Every lane gets the result of its group of `width` adjacent lanes, or of every `step`-th of them.
 template <class Operation = Sum, class T>
-KG_DEVICE T reduce_lanes(T value, int width = kLanes) {
+KG_DEVICE T reduce_lanes(T value, int width = kLanes, int step = 1) {
 #pragma unroll
-  for (int offset = kLanes / 2; offset > 0; offset /= 2) {
+  for (int offset = kLanes / 2; offset >= step; offset /= 2) {
     if (offset < width) value = Operation{}(value, __shfl_xor_sync(kAllLanes, value, offset));
   }
   return value;
@@ -54,22 +68,28 @@ KG_DEVICE int scan_lanes(int value, int width = kLanes) {
   return value;
 }
 
-// Sums kCount values over the warp in about kCount shuffles instead of 5 kCount, by halving the
-// values that a lane holds at each step. Lane l gets the sum of value l * kCount / 32.
-template <int kCount, int kOffset = kLanes / 2>
-KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
-  if constexpr (kCount == 1) {
-    return reduce_lanes(values[0], 2 * kOffset);
+// Sums each of kCount values over a group of kWidth lanes, in about kCount shuffles, by halving the
+// values that a lane holds at each step. Lane l gets the sums from value l * kCount / kWidth on.
+template <int kWidth, int kCount, int kKept>
+KG_DEVICE void scatter_sums(const float (&values)[kCount], float (&sums)[kKept]) {
+  if constexpr (kCount == kKept) {
+    KG_UNROLLED (i, kKept) sums[i] = reduce_lanes(values[i], kWidth);
   } else {
-    const bool upper = lane_id() & kOffset;
+    const bool upper = lane_id() & kWidth / 2;
     float halved[kCount / 2];
-#pragma unroll
-    for (int i = 0; i < kCount / 2; ++i) {
+    KG_UNROLLED (i, kCount / 2) {
       const float low = values[i], high = values[i + kCount / 2];
-      halved[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kOffset);
+      halved[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kWidth / 2);
     }
-    return scatter_sums<kCount / 2, kOffset / 2>(halved);
+    scatter_sums<kWidth / 2>(halved, sums);
   }
+}
+
+template <int kCount>
+KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
+  float sum[1];
+  scatter_sums<kLanes>(values, sum);
+  return sum[0];
 }
 
 // Every thread gets the result over the same lane of all warps.

@@ -2,8 +2,6 @@ import pytest
 import torch
 from cuda_host import harness
 
-from kgalign.ops import native
-
 
 @pytest.fixture(params=["harness", pytest.param("gpu", marks=pytest.mark.gpu)])
 def device(request):
@@ -12,5 +10,5 @@ def device(request):
     if request.param == "gpu":
         yield "cuda"
     else:
-        with native.use_kernels(harness.load()):
+        with harness.running():
             yield "cpu"

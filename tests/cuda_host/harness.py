@@ -14,7 +14,10 @@ from types import ModuleType
 import cmake
 import ninja
 import pybind11
+import torch
 from filelock import FileLock
+
+from kgalign.ops import native
 
 SOURCE = Path(__file__).resolve().parent
 BUILD = SOURCE.parents[1] / "build" / f"cuda_host-{sys.implementation.cache_tag}"
@@ -45,6 +48,18 @@ def load() -> ModuleType:
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Sends CPU tensors through the CUDA source, with outputs and scratch memory poisoned."""
+    before = torch.are_deterministic_algorithms_enabled()
+    torch.use_deterministic_algorithms(True)  # torch.empty then gives NaN, or the largest integer
+    try:
+        with native.use_kernels(load()):
+            yield
+    finally:
+        torch.use_deterministic_algorithms(before)
 
 
 @contextmanager

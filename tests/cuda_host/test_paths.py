@@ -17,10 +17,10 @@ def integers(rows, dim):
 @pytest.mark.parametrize(
     ("queries", "keys", "k"),
     [
-        pytest.param(FEW, 3000, 7, id="few queries, two rounds"),
+        pytest.param(3, 17001, 7, id="few queries, split rows"),
         pytest.param(2, 4200, 4100, id="a sort that leaves shared memory"),
         pytest.param(MANY, 1700, 10, id="a running bound, many splits"),
-        pytest.param(400, 700, 40, id="lists that get cut"),
+        pytest.param(MANY, 700, 40, id="rows of a strip"),
         pytest.param(MANY, 300, 300, id="every key"),
     ],
 )
@@ -38,6 +38,15 @@ def test_search_over_several_stages_of_depth(device, queries, dtype):
 @pytest.mark.parametrize("keys", [torch.ones(2000, 1), torch.arange(2000.0)[:, None]])
 def test_keys_that_keep_passing_the_threshold(device, keys):
     check_search(device, integers(MANY, 1), keys, 3, tolerance=0)
+
+
+def test_best_keys_that_all_fall_to_a_few_threads(device):
+    keys = -(torch.arange(4096.0)[:, None] % 256)
+    check_search(device, torch.ones(FEW, 1), keys, 20, tolerance=0)
+
+
+def test_a_sweep_that_cuts_its_lists(device):
+    check_search(device, integers(MANY, 8).half(), integers(42_000, 8).half(), 17, tolerance=0)
 
 
 @pytest.mark.parametrize("dim", [12, 37])
@@ -94,10 +103,13 @@ def test_contrastive_at_full_size(name, precision):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("metric", ["dot", "l2"])
-@pytest.mark.parametrize(("dim", "k"), [(100, 10), (1024, 200)])
-def test_search_at_full_size(metric, dim, k):
+@pytest.mark.parametrize(
+    ("queries", "keys", "dim", "k"),
+    [(300, 9000, 100, 10), (300, 5000, 1024, 200), (130, 270_000, 8, 50)],
+)
+def test_search_at_full_size(metric, queries, keys, dim, k):
     torch.manual_seed(0)
-    check_search("cuda", torch.randn(300, dim), torch.randn(9000, dim), k, metric)
+    check_search("cuda", torch.randn(queries, dim), torch.randn(keys, dim), k, metric)
 
 
 @pytest.mark.parametrize(("dim", "heads", "hubs"), [(132, 2, 1), (5, 3, 10)])

@@ -68,6 +68,11 @@ inline void multiply_add(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, 
   });
 }
 
+template <class T>
+T* unhoisted(T* pointer) {
+  return pointer;
+}
+
 inline float fast_exp2(float x) { return std::exp2(x); }
 
 inline void atomic_add(float2* to, float2 value) {
