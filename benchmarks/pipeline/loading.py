@@ -3,9 +3,10 @@
     python benchmarks/pipeline/loading.py [--triples 10000000] [--formats tsv,nt] [--folder DIR]
 
 The left graph has all the triples, over a fifth as many entities that are drawn uniformly, which is
-the worst case for the caches. Each load runs in a fresh process, from the page cache. The time
-leaves out imports, and the memory is the whole process's peak. With KGALIGN_TEST_DATA set, the
-benchmarks in that folder are timed too.
+the worst case for the caches. In mixed.tsv half of the rows hold distinct values, which `load` has
+to tell from entities. Each load runs in a fresh process, from the page cache. The time leaves out
+imports, and the memory is the whole process's peak. With KGALIGN_TEST_DATA set, the benchmarks in
+that folder are timed too.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from kgalign.io import load
 
 LINES = {
     "tsv": ("", "\t", "\n"),
+    "mixed.tsv": ("", "\t", "\n"),
     "csv": ('"', '","', '"\n'),
     "nt": ("<", "> <", "> .\n"),
 }
@@ -41,7 +43,7 @@ BENCHMARKS = {
 SCHEMA = pa.schema(dict.fromkeys(["head", "relation", "tail"], pa.string()))
 
 
-def batches(triples: int) -> Iterator[pa.Table]:
+def batches(triples: int, mixed: bool = False) -> Iterator[pa.Table]:
     rng = np.random.default_rng(0)
     kinds = [("resource/Entity_", triples // 5), ("ontology/relation_", 500)]
     for start in range(0, triples, 250_000):
@@ -50,19 +52,24 @@ def batches(triples: int) -> Iterator[pa.Table]:
             numbers = pa.array(rng.integers(count, size=min(250_000, triples - start)))
             prefix = f"http://example.org/{kind}"
             columns.append(pc.binary_join_element_wise(prefix, numbers.cast(pa.string()), ""))
+        if mixed:
+            rows = np.arange(start, start + len(numbers))
+            text = pc.binary_join_element_wise("Value", pa.array(rows).cast(pa.string()), " ")
+            columns[2] = pc.if_else(rows % 2 == 0, text, columns[2])
         yield pa.table(columns, schema=SCHEMA)
 
 
 def generate(path: Path, triples: int) -> None:
     partial = path.with_suffix(".partial")
-    if path.suffix == ".parquet":
+    kind = path.name.partition(".")[2]
+    if kind == "parquet":
         with pq.ParquetWriter(partial, SCHEMA) as writer:
             for batch in batches(triples):
                 writer.write_table(batch)
     else:
-        start, between, end = LINES[path.suffix[1:]]
+        start, between, end = LINES[kind]
         with partial.open("w") as stream:
-            for batch in batches(triples):
+            for batch in batches(triples, mixed=kind == "mixed.tsv"):
                 rows = pc.binary_join_element_wise(*batch.columns, between).to_pylist()
                 stream.write(start + (end + start).join(rows) + end)
     partial.rename(path)
@@ -82,7 +89,7 @@ def measure(left: Path, right: object = None, links: Path | None = None) -> tupl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--triples", type=int, default=10_000_000)
-    parser.add_argument("--formats", default="tsv,csv,parquet,nt")
+    parser.add_argument("--formats", default="tsv,csv,parquet,nt,mixed.tsv")
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
     options = parser.parse_args()
 

@@ -62,7 +62,7 @@ class _Vocabulary:
     def finish(
         self, *columns: str, shuffle: int | None = None
     ) -> tuple[pa.StringArray, list[NDArray[np.int32]]]:
-        """The words, sorted and then shuffled with this seed, and these columns' codes."""
+        """Hand over the words, sorted and then shuffled by this seed, and these columns' codes."""
         self._wait()
         self._encode(self._pending)
         order = pc.sort_indices(self._words).to_numpy()
@@ -72,7 +72,8 @@ class _Vocabulary:
         rank = np.empty(len(order), np.int32)
         rank[order] = np.arange(len(order), dtype=np.int32)
         codes = [np.concatenate([rank[:0], *self._codes.pop(name, [])]) for name in columns]
-        return self._words.take(order), [rank[column] for column in codes]
+        words, self._words = self._words.take(order), pa.array([], pa.string())
+        return words, [rank[column] for column in codes]
 
 
 class GraphBuilder:
@@ -115,16 +116,18 @@ class GraphBuilder:
     def build(self) -> tuple[KnowledgeGraph, list[SetAside]]:
         """The graph, and a record of the rows that were repeats."""
         shuffle = SIDES.index(self.side)
-        entities, (heads, tails, owners) = self._entities.finish(
-            "head", "tail", "owner", shuffle=shuffle
-        )
+        with ThreadPoolExecutor(1) as worker:  # Entities and values are the two long sorts.
+            finished = {name: worker.submit(v.finish, name) for name, v in self._literals.items()}
+            entities, (heads, tails, owners) = self._entities.finish(
+                "head", "tail", "owner", shuffle=shuffle
+            )
         relations, (relation,) = self._relations.finish("relation", shuffle=shuffle)
         attributes, (attribute,) = self._attributes.finish("attribute", shuffle=shuffle)
         triples, repeated_triples = distinct_rows([heads, relation, tails])
 
         words, codes = {}, [owners, attribute]
-        for name, vocabulary in self._literals.items():
-            words[name], column = vocabulary.finish(name)
+        for name, future in finished.items():
+            words[name], column = future.result()
             codes += column
         rows, repeated_literals = distinct_rows(codes)
         literals = {"entity": rows[:, 0], "attribute": rows[:, 1]}

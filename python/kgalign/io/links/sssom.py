@@ -19,7 +19,9 @@ _STANDARD_PREFIXES = {
     "owl": "http://www.w3.org/2002/07/owl#",
     "semapv": "https://w3id.org/semapv/vocab/",
 }
-_ORIGIN = re.compile(r"[^:]*:(?://[^/]*/)?")
+# What a namespace must cover: the host, and everything up to the last character outside ASCII.
+# sssom-py drops a row whose prefixed name has such a character, and encoding changes the IRI.
+_STEM = re.compile(r".*[^\x00-\x7f]|[^:]*:(?://[^/]*/)?")
 
 
 def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
@@ -75,13 +77,13 @@ def write(links: list[Link]) -> Iterator[str]:
 
 def _abbreviate(iris: list[str], side: str, prefixes: dict[str, str]) -> dict[str, str]:
     """Each IRI's prefixed name. Adds to `prefixes` the longest namespace of each host's IRIs."""
-    by_origin = defaultdict(list)
+    by_stem = defaultdict(list)
     for iri in iris:
-        by_origin[_ORIGIN.findall(iri)[0]].append(iri)
-    curies = {}
-    for number, group in enumerate(by_origin.values(), start=1):
-        shared = os.path.commonprefix([iri[:-1] for iri in group])
-        namespace = shared[: max(map(shared.rfind, "/#:")) + 1] or _ORIGIN.findall(group[0])[0]
+        by_stem[_STEM.findall(iri)[0]].append(iri)
+    curies: dict[str, str] = {}
+    for number, (stem, group) in enumerate(by_stem.items(), start=1):
+        shared = os.path.commonprefix([iri[:-1] for iri in group])  # noqa: RUF071
+        namespace = max(stem, shared[: max(map(shared.rfind, "/#:")) + 1], key=len)
         prefix = prefixes.setdefault(namespace, side if number == 1 else f"{side}{number}")
         curies |= {iri: f"{prefix}:{iri[len(namespace) :]}" for iri in group}
     return curies
