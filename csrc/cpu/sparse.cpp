@@ -3,9 +3,9 @@
 #include "common/sparse.h"
 
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 
+#include "cpu/best_keys.h"
 #include "cpu/parallel.h"
 #include "cpu/simd.h"
 
@@ -18,63 +18,9 @@ void check_columns(const int32_t* columns, int64_t count, int64_t width) {
   if (count > 0 && highest >= width) throw std::out_of_range("a column is out of range");
 }
 
-// An entry as one integer, which is larger for a larger value and then for a lower column.
-struct Entry {
-  uint64_t bits;
-
-  static Entry of(float value, int32_t column) {
-    uint32_t raw;
-    std::memcpy(&raw, &value, sizeof raw);
-    raw ^= uint32_t(int32_t(raw) >> 31) | 0x80000000u;
-    return {uint64_t(raw) << 32 | ~uint32_t(column)};
-  }
-  float value() const {
-    uint32_t raw = bits >> 32;
-    raw ^= uint32_t(int32_t(~raw) >> 31) | 0x80000000u;
-    float value;
-    std::memcpy(&value, &raw, sizeof raw);
-    return value;
-  }
-  int32_t column() const { return ~uint32_t(bits); }
-  bool operator<(Entry other) const { return bits > other.bits; }  // best first
-};
-
-// Keeps the k best entries offered. Most fall under the bar, and cost a store but no branch.
-class Selection {
- public:
-  static int64_t capacity(int64_t k) { return 2 * k + 8; }
-  Selection(Entry* buffer, int64_t k) : kept_(buffer), k_(k) {}
-
-  void offer(Entry entry) {
-    kept_[size_] = entry;
-    size_ += entry.bits > bar_;
-    if (size_ == capacity(k_)) trim();
-  }
-
-  void write(int32_t* columns, float* values) {
-    if (size_ > k_) trim();
-    std::sort(kept_, kept_ + size_);
-    for (int64_t i = 0; i < k_; ++i) {
-      columns[i] = i < size_ ? kept_[i].column() : 0;
-      values[i] = i < size_ ? kept_[i].value() : 0.0f;
-    }
-  }
-
- private:
-  void trim() {
-    std::nth_element(kept_, kept_ + k_ - 1, kept_ + size_);
-    size_ = k_;
-    bar_ = kept_[k_ - 1].bits;
-  }
-
-  Entry* kept_;
-  int64_t k_, size_ = 0;
-  uint64_t bar_ = 0;
-};
-
 // Offers each entry of one row of left x right. `sums` is all zeros before and after.
 void offer_product(const TopEntries& call, int64_t row, float* sums, int32_t* touched,
-                   Selection& selection) {
+                   BestKeys& best) {
   int64_t count = 0;
   for (int64_t a = call.left_starts[row]; a < call.left_starts[row + 1]; ++a) {
     const int32_t middle = call.left_columns[a];
@@ -90,7 +36,7 @@ void offer_product(const TopEntries& call, int64_t row, float* sums, int32_t* to
   for (int64_t i = 0; i < count; ++i) {
     // A sum that passed through zero is listed twice, and is zero by the second time.
     const int32_t column = touched[i];
-    if (sums[column] != 0.0f) selection.offer(Entry::of(sums[column], column));
+    if (sums[column] != 0.0f) best.offer(Entry::of(sums[column], column));
     sums[column] = 0.0f;
   }
 }
@@ -137,7 +83,7 @@ void run(const TopEntries& call, Context& context) {
     }
     most_terms = std::max(most_terms, terms);
   }
-  const PerThread<Entry> buffers(context, Selection::capacity(most_room));
+  const PerThread<Entry> buffers(context, BestKeys::room(most_room));
   const PerThread<int32_t> touched(context, most_terms);
   const PerThread<float> sums = zeros(context, product ? call.width : 0);
 
@@ -145,15 +91,19 @@ void run(const TopEntries& call, Context& context) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t start = call.starts[row], room = call.starts[row + 1] - start;
       if (room == 0) continue;
-      Selection selection(buffers[thread], room);
+      BestKeys best(buffers[thread], room);
       if (product) {
-        offer_product(call, row, sums[thread], touched[thread], selection);
+        offer_product(call, row, sums[thread], touched[thread], best);
       } else {
         for (int64_t a = call.left_starts[row]; a < call.left_starts[row + 1]; ++a) {
-          selection.offer(Entry::of(call.left_values[a], call.left_columns[a]));
+          best.offer(Entry::of(call.left_values[a], call.left_columns[a]));
         }
       }
-      selection.write(call.columns + start, call.values + start);
+      const Entry* sorted = best.sorted();
+      for (int64_t i = 0; i < room; ++i) {
+        call.columns[start + i] = i < best.size() ? sorted[i].index() : 0;
+        call.values[start + i] = i < best.size() ? sorted[i].score() : 0.0f;
+      }
     }
   });
 }

@@ -29,7 +29,7 @@ class Config:
     """Everything that decides a run's result, apart from its inputs."""
 
     model: str = "ibmea"
-    matcher: str = "csls"
+    matcher: str = "evidence"
     without: tuple[str, ...] = ()
     """The signals to leave out."""
     min_confidence: float = 0.5

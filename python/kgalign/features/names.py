@@ -1,0 +1,76 @@
+"""What entities are called: by a names file, by their labels, or by readable identifiers."""
+
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kgalign.graph import KnowledgeGraph
+
+_LABELS = r"(?i)(^|[/#:.])(label|pref_?label|name|full_?name|title)>?$"
+# A scheme and a path, or a prefix such as `wd:`. The lazy path of the first form keeps a name
+# with a slash in it, such as `resource/AC/DC`, in one piece.
+_NAMESPACE = r"^(?:\w+://[^#]*?/resource/|\S*[/#]|(?:[A-Za-z][\w.-]*:)+\b)?"
+_HEXADECIMAL = r"(?i)(^|[_ -])[0-9a-f]{8}"
+_SERIAL_SHARE = 0.05
+
+
+def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
+    """A name for each entity, or null. A names file outranks labels, and labels identifiers."""
+    sources = [graph.names, _labels(graph), _readable(graph.entities)]
+    return pc.coalesce(*(names for names in sources if names is not None))
+
+
+def name_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
+    """Which attributes hold names: rdfs:label, skos:prefLabel, foaf:name, dc:title and the like."""
+    return _matches(graph.attributes, _LABELS)
+
+
+def _labels(graph: KnowledgeGraph) -> pa.StringArray:
+    """Each entity's label. Of several, an English or untagged one is the likeliest to be shared."""
+    literals = graph.literals
+    labels = literals.filter(name_attributes(graph)[literals["attribute"].to_numpy()])
+    labels = labels.filter(pc.not_equal(pc.utf8_trim_whitespace(labels["value"]), ""))
+    foreign = ~_matches(labels["language"].fill_null("en"), r"(?i)^en\b")
+    labels = labels.append_column("foreign", pa.array(foreign))
+    labels = labels.sort_by([("foreign", "ascending"), ("value", "ascending")])
+    first = pc.index_in(np.arange(graph.num_entities), value_set=labels["entity"].combine_chunks())
+    return labels["value"].take(first).combine_chunks()
+
+
+def _readable(identifiers: pa.StringArray) -> pa.StringArray:
+    """The words in each identifier, or null where it is opaque, serial or a blank node.
+
+    One identifier says little (`U2` is a name and `Q42` is not), so each namespace is judged as a
+    whole, by what most of its identifiers look like.
+    """
+    parts = pc.extract_regex(identifiers, f"(?s)(?P<namespace>{_NAMESPACE})(?P<local>.*)")
+    local = parts.field("local")
+    escaped = pc.match_substring(local, "%")
+    unescaped = [unquote(text) for text in local.filter(escaped).to_pylist()]
+    local = pc.replace_with_mask(local, escaped, pa.array(unescaped, pa.string()))
+
+    numbered = _matches(local, r"\d")
+    stem = _codes(pc.replace_substring_regex(local, r"\d+", "0"))
+    serial = numbered & (np.bincount(stem)[stem] > max(1, _SERIAL_SHARE * len(stem)))
+    one_word = ~_matches(local, r"\pL[_ ]+\pL|[^\x00-\x7f]")
+    coded = serial | (numbered & (one_word | _matches(local, _HEXADECIMAL)))
+
+    namespace = _codes(pc.replace_substring_regex(parts.field("namespace"), r"\d+", "0"))
+    opaque = (np.bincount(namespace, coded) > 0.5 * np.bincount(namespace))[namespace]
+    nameless = opaque | serial | _matches(identifiers, "^_:") | ~_matches(local, r"[\pL\pN]")
+
+    spaced = pc.replace_substring(local, "_", " ")
+    split = pc.replace_substring_regex(local, r"(\p{Ll})(\p{Lu})", r"\1 \2")
+    # Only a graph that never separates words is taken to write them in camel case.
+    return pc.if_else(nameless, None, spaced if _matches(local, "[_ ]").any() else split)
+
+
+def _matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
+
+
+def _codes(texts: pa.StringArray) -> NDArray[np.int32]:
+    return texts.dictionary_encode().indices.to_numpy()

@@ -1,0 +1,40 @@
+"""Small helpers for float32 CSR matrices."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+
+def count_matrix(
+    rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]
+) -> csr_array:
+    """How often each (row, column) occurs, as float32."""
+    cells = (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))
+    return csr_array((np.ones(len(rows), np.float32), cells), shape=shape)
+
+
+def unit_rows(matrix: csr_array) -> csr_array:
+    """Scale each row that has entries to length 1."""
+    scale = 1 / np.maximum(row_norms(matrix), 1e-12)
+    return with_values(matrix, matrix.data * np.repeat(scale, np.diff(matrix.indptr)))
+
+
+def row_norms(matrix: csr_array) -> NDArray[np.float32]:
+    """The length of each row."""
+    return np.sqrt(with_values(matrix, matrix.data**2) @ np.ones(matrix.shape[1], np.float32))
+
+
+def with_values(matrix: csr_array, values: NDArray[np.floating]) -> csr_array:
+    """A matrix with the same cells, which it shares, and these values."""
+    data = values.astype(np.float32, copy=False)
+    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def scale_columns(matrix: csr_array, scale: NDArray[np.floating]) -> csr_array:
+    """Multiply each column by its scale."""
+    return with_values(matrix, matrix.data * scale.astype(np.float32)[matrix.indices])
+
+
+def row_of_entries(matrix: csr_array) -> NDArray[np.int64]:
+    """The row of each stored value."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

@@ -1,0 +1,58 @@
+"""Texts as sparse tf-idf vectors of their words, or of their character n-grams."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
+
+from kgalign.features.sparse import count_matrix, unit_rows, with_values
+
+_MAX_CHARACTERS = 160
+_HASH_BITS = 22
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+def normalise(texts: pa.StringArray) -> pa.StringArray:
+    """Lower-case words with one space between them, less accents and punctuation. Null is ''."""
+    texts = pc.utf8_lower(pc.utf8_normalize(texts.fill_null(""), "NFKD"))
+    texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}]+", "")
+    return pc.utf8_trim(pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " "), " ")
+
+
+def word_counts(texts: pa.StringArray) -> csr_array:
+    """[texts, words]: how often each normalised text has each word."""
+    lists = pc.split_pattern(texts, " ")
+    words = lists.flatten()
+    present = pc.not_equal(words, "")
+    encoded = words.filter(present).dictionary_encode()
+    rows = lists.value_parent_indices().filter(present).to_numpy()
+    return count_matrix(rows, encoded.indices.to_numpy(), (len(texts), len(encoded.dictionary)))
+
+
+def ngram_counts(texts: pa.StringArray, sizes: tuple[int, ...] = (2, 3)) -> csr_array:
+    """[texts, n-grams]: hashed character n-grams of the start of each normalised text."""
+    clipped = pc.utf8_slice_codeunits(texts, 0, _MAX_CHARACTERS)
+    padded = pc.if_else(pc.equal(texts, ""), "", pc.binary_join_element_wise("", clipped, "", " "))
+    points = np.frombuffer("".join(padded.to_pylist()).encode("utf-32-le"), np.uint32)
+    owner = np.repeat(np.arange(len(texts), dtype=np.int32), pc.utf8_length(padded).to_numpy())
+
+    rows, columns = [], []
+    hashes = np.zeros(len(points) + 1, np.uint64)
+    for size in range(1, max(sizes) + 1):
+        hashes = (hashes[:-1] + points[size - 1 :]) * _MULTIPLIER
+        if size in sizes:
+            inside = owner[: len(hashes)] == owner[size - 1 :]
+            rows.append(owner[: len(hashes)][inside])
+            columns.append((hashes[inside] >> np.uint64(64 - _HASH_BITS)).astype(np.int32))
+    buckets = np.concatenate(columns)
+    used = np.zeros(1 << _HASH_BITS, bool)
+    used[buckets] = True
+    number = np.cumsum(used, dtype=np.int32) - 1
+    return count_matrix(np.concatenate(rows), number[buckets], (len(texts), int(number[-1]) + 1))
+
+
+def tfidf(counts: csr_array) -> csr_array:
+    """Unit rows, in which a column weighs more the fewer rows have it."""
+    frequency = np.bincount(counts.indices, minlength=counts.shape[1])
+    rarity = np.log1p(counts.shape[0] / np.maximum(frequency, 1)).astype(np.float32)
+    return unit_rows(with_values(counts, np.sqrt(counts.data) * rarity[counts.indices]))

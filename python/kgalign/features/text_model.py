@@ -1,0 +1,97 @@
+"""Vectors for names from a sentence-transformers model, which can compare across scripts."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save
+from torch import Tensor
+
+from kgalign import progress
+from kgalign.errors import InputError
+from kgalign.graph import positions
+from kgalign.io.datasets import default_folder
+from kgalign.io.files import sha256, write_atomically
+from kgalign.ops import native
+
+_BATCH = 256
+_MAX_TOKENS = 64
+
+
+def embed_names(graphs: Sequence[pa.StringArray], model: str, device: torch.device) -> Tensor:
+    """Unit vectors for the names of one graph after another, and zeros for a null name.
+
+    Each graph's vectors are kept in the user's cache, under a hash of its names and the model.
+    """
+    load = cache(partial(_load, model, device))
+    # A model on disk may be trained further under the same name.
+    version = [model, *(sha256(path) for path in sorted(Path(model).rglob("*.safetensors")))]
+    parts = []
+    for names in graphs:
+        distinct = names.drop_null().unique().sort()
+        vectors = _cached(distinct.to_pylist(), version, load)
+        padded = torch.cat([vectors, vectors.new_zeros(1, vectors.shape[1])])
+        parts.append(padded[positions(names, distinct)])
+    return torch.nn.functional.normalize(torch.cat(parts).float()).to(device)
+
+
+def _cached(texts: list[str], version: list[str], load: Callable[[], Any]) -> Tensor:
+    key = hashlib.sha256(repr([version, texts]).encode()).hexdigest()
+    path = default_folder().with_name("names") / f"{key}.safetensors"
+    with suppress(OSError, SafetensorError):  # an absent or damaged cache is an empty one
+        return load_file(path)["vectors"]
+    vectors = _encode(texts, load())
+    try:
+        with write_atomically(path) as stream:
+            stream.write(save({"vectors": vectors}))
+    except InputError as error:
+        progress.warn(f"the names' vectors are not cached. {error}")
+    return vectors
+
+
+def _load(model: str, device: torch.device) -> Any:
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise InputError(
+            "A text model needs sentence-transformers. Install kgalign with its `text` extra."
+        ) from error
+    try:
+        encoder = SentenceTransformer(model, device=str(device))
+    except (OSError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"The text model {model!r} can't be loaded: {cause}") from error
+    encoder.max_seq_length = min(encoder.max_seq_length or _MAX_TOKENS, _MAX_TOKENS)
+    return encoder.to(torch.bfloat16 if _fast_bfloat16(device) else torch.float32)
+
+
+def _fast_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return "avx512_bf16" in native.cpu.instruction_sets
+
+
+def _encode(texts: list[str], encoder: Any) -> Tensor:
+    """Encode in batches of equal length, so that little of the work is on padding."""
+    tokens = encoder.tokenizer(texts, truncation=True, max_length=_MAX_TOKENS)["input_ids"]
+    order = np.argsort([len(ids) for ids in tokens], kind="stable")
+    batches = [order[start : start + _BATCH] for start in range(0, len(order), _BATCH)]
+    encode = partial(
+        encoder.encode,
+        batch_size=_BATCH,
+        convert_to_tensor=True,
+        normalize_embeddings=True,
+        show_progress_bar=False,
+    )
+    vectors = [
+        encode([texts[i] for i in batch]).to("cpu", torch.float16)
+        for batch in progress.track(batches, "Encoding names")
+    ]
+    return torch.cat(vectors)[np.argsort(order)]

@@ -1,0 +1,131 @@
+"""Attribute values in one spelling, so that `9 Sep 1990` is `19900909` and `1,5` is `1.50`.
+
+Datatypes are ignored, since most files have none. Where a spelling is ambiguous (`01/02/2003`,
+`1,234`, `19900909`), the attribute's other values decide how it is read.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kgalign.features.text import normalise
+from kgalign.graph import Indices
+
+Numbers = NDArray[np.float64]
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_TIME = r"(?:[t ] ?(?P<time>\d\d?:\d\d[\d:.]*(?: ?[ap]m)?))? ?(?:z|utc|[+-]\d\d:?\d\d)?"
+_YEAR_FIRST = r"\+?(?P<year>-?\d{3,4}|-\d\d?)[-/.](?P<month>[\d#]{1,2})[-/.](?P<day>[\d#]{1,2})"
+_YEAR_LAST = r"(?P<day>\d\d?)[-/.] ?(?P<month>\d\d?)[-/.] ?(?P<year>\d{4})"
+_COMPACT = r"(?P<year>[12]\d{3})(?P<month>\d\d)(?P<day>\d\d)"
+_DATES = (
+    _YEAR_FIRST,
+    _YEAR_LAST,
+    _COMPACT,
+    r"(?P<year>\d{4})-(?P<month>0[1-9]|1[0-2]|##)(?P<day>)",
+    rf"(?:{_DAY}[ /-]?(?:of )?)?{_MONTH_NAME}[ ,/-]*(?P<year>\d{{4}})",
+    rf"{_MONTH_NAME} ?{_DAY}[ ,]+(?P<year>\d{{3,4}})",
+)
+_EXPONENT = r"(e[+-]?\d{1,2})?"
+_DECIMAL_POINT = rf"^[+-]?((\d+|[1-9]\d{{0,2}}([,' ]\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$"
+_DECIMAL_COMMA = rf"^[+-]?((\d+|[1-9]\d{{0,2}}([.' ]\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$"
+_MAX_LENGTH = 40
+_EXACT_INTEGERS = 2.0**53
+
+
+@dataclass(frozen=True)
+class Values:
+    """The literals that have a value."""
+
+    rows: Indices
+    """Their rows in the table of literals."""
+    entity: Indices
+    attribute: Indices
+    number: Numbers
+    """The value as a number, a date as its year and a fraction, or NaN for text."""
+    text: pa.StringArray
+    """One spelling for each value, never empty."""
+
+
+def parse_values(literals: pa.Table) -> Values:
+    """Read the numbers, dates and texts in a graph's literals. Blank values are left out."""
+    attribute = literals["attribute"].to_numpy()
+    typed = literals["value"].combine_chunks().fill_null("")
+    short = pc.less_equal(pc.binary_length(typed), _MAX_LENGTH)
+    numeric = pc.and_(short, pc.match_substring_regex(typed, r"\d"))
+    rows = np.flatnonzero(numeric)
+    plain = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(typed.take(rows), "NFKC")))
+    plain = pc.replace_substring(pc.replace_substring(plain, "\u2212", "-"), "\u2019", "'")
+
+    years, dates = _dates(plain, attribute[rows])
+    amounts = _numbers(plain, attribute[rows])
+    number = np.full(len(typed), np.nan)
+    number[rows] = np.where(np.isnan(years), amounts, years)
+    spelt = pc.coalesce(dates, pa.array(amounts, from_pandas=True).cast(pa.string()))
+
+    text = pc.replace_with_mask(pa.nulls(len(typed), pa.string()), numeric, spelt)
+    text = pc.coalesce(text, normalise(pc.if_else(text.is_null(), typed, "")))
+    kept = np.flatnonzero(pc.not_equal(text, ""))
+    entity = literals["entity"].to_numpy()
+    return Values(kept, entity[kept], attribute[kept], number[kept], text.take(kept))
+
+
+def _numbers(texts: pa.StringArray, attribute: Indices) -> Numbers:
+    point, comma = (
+        np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
+        for pattern in (_DECIMAL_POINT, _DECIMAL_COMMA)
+    )
+    as_comma = comma & (~point | _outvotes(comma & ~point, point & ~comma, attribute))
+    swapped = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
+    digits = pc.replace_substring_regex(pc.if_else(as_comma, swapped, texts), r"[,' ]|^\+", "")
+    numbers = pc.if_else(point | comma, digits, "nan").cast(pa.float64()).to_numpy()
+    # A run of digits that float64 can't hold is an identifier, and every digit of it counts.
+    too_long = (np.abs(numbers) >= _EXACT_INTEGERS) & np.asarray(pc.utf8_is_digit(texts), bool)
+    return np.where(too_long, np.nan, numbers + 0.0)
+
+
+def _dates(texts: pa.StringArray, attribute: Indices) -> tuple[Numbers, pa.StringArray]:
+    """Each date as a fractional year and as `yyyymmdd`; NaN and null for any other text."""
+    year, month, day = np.full((3, len(texts)), np.nan)
+    time = pa.nulls(len(texts), pa.string())
+    for pattern in _DATES:
+        found = pc.match_substring_regex(texts, f"^{pattern}{_TIME}$")
+        rows = np.flatnonzero(found)
+        parts = pc.extract_regex(texts.take(rows), f"^{pattern}{_TIME}$")
+        years, months, days = (_date_part(parts.field(name)) for name in ("year", "month", "day"))
+        if pattern == _YEAR_LAST:
+            month_first = _outvotes(months > 12, days > 12, attribute[rows])
+            months, days = np.where(month_first, (days, months), (months, days))
+        if pattern == _COMPACT:
+            possible = np.zeros(len(texts), bool)
+            possible[rows] = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
+            digits = np.asarray(pc.utf8_is_digit(texts), bool)
+            years[~_outvotes(possible, digits & ~possible, attribute)[rows]] = np.nan
+        year[rows], month[rows], day[rows] = years, months, days
+        # Spreadsheets and databases add midnight to a plain date.
+        clock = pc.replace_substring_regex(parts.field("time"), r"^12:00(:00)? ?am$|[0:.]+$", "")
+        time = pc.replace_with_mask(time, found, clock)
+
+    number = year + (np.maximum(month, 1) - 1) / 12 + (np.maximum(day, 1) - 1) / 372
+    digits = np.where(month > 0, np.copysign(np.abs(year) * 10_000 + month * 100 + day, year), year)
+    spelt = pa.array(digits, from_pandas=True).cast(pa.int64()).cast(pa.string())
+    return number, pc.utf8_rtrim(pc.binary_join_element_wise(spelt, time, " "), " ")
+
+
+def _date_part(texts: pa.StringArray) -> Numbers:
+    """A year, month or day as a number, which is 0 where it is unknown."""
+    named = pc.add(pc.index_in(texts, value_set=pa.array(_MONTHS)), 1).cast(pa.string())
+    digits = pc.replace_substring_regex(pc.coalesce(named, texts), r"^$|.*#.*", "0")
+    return np.array(digits.cast(pa.float64()))
+
+
+def _outvotes(
+    ayes: NDArray[np.bool_], noes: NDArray[np.bool_], attribute: Indices
+) -> NDArray[np.bool_]:
+    """For each value, whether its attribute has more ayes than noes."""
+    return (np.bincount(attribute, ayes) > np.bincount(attribute, noes))[attribute]

@@ -1,0 +1,78 @@
+"""Calibrates the assignment's probabilities on links that were held back from it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+from kgalign.matching.assignment import Assignment
+from kgalign.matching.base import Estimate, Floats, Indices
+from kgalign.matching.pairs import PairSet
+
+MIN_HELD_BACK = 50
+UNCALIBRATED = (
+    f"There are too few seed links to calibrate on (it takes {2 * MIN_HELD_BACK}, one-to-one). "
+    "The confidence orders the links, but it is not a probability."
+)
+_MIN_LOG_ODDS = -3.0
+_TINY = 1e-100
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Platt scaling: a line through the log-odds. The default changes nothing."""
+
+    slope: float = 1.0
+    offset: float = 0.0
+    estimate: Estimate | None = None
+
+    def confidence(self, log_odds: Floats) -> Floats:
+        """The chance that a link with these log-odds in the assignment is right."""
+        return expit(self.slope * _tempered(log_odds) + self.offset)
+
+
+def calibrate(
+    candidates: PairSet, assignment: Assignment, held: Indices, free: tuple[int, int]
+) -> Calibration:
+    """Judge the link that each held-back entity was given, and fit the confidence to that.
+
+    Held-back entities all have a partner, and many others don't. So each also stands in for those,
+    with its partner hidden: whatever it would then be linked to is wrong.
+    """
+    partner = candidates.find(held)
+    proposed = np.full(len(candidates) + 1, -np.inf)  # the last stands for "no candidate"
+    links = candidates.mutual_best(assignment.log_odds)
+    proposed[links] = assignment.log_odds[links]
+
+    cases = []
+    for side, odds in enumerate(assignment.odds):
+        entities = held[:, side]
+        given = candidates.best(side, assignment.log_odds, 1)[entities, 0]
+        cases.append((proposed[given], given == partner, np.full(len(held), 0.5)))
+
+        others = np.append(odds, 0.0)
+        others[partner] = 0
+        best = others[candidates.best(side, np.log(others[:-1] + _TINY), 1)[entities, 0]]
+        rest = np.maximum(1 + candidates.totals(side, others[:-1])[entities] - best, 1)
+        unmatched = max(free[side] / max(assignment.matched, len(held)) - 1, 0)
+        weight = np.full(len(held), 0.5 * unmatched)
+        cases.append((np.log(best / rest + _TINY), np.zeros(len(held), bool), weight))
+    log_odds, correct, weight = (np.concatenate(column) for column in zip(*cases, strict=True))
+    likely = log_odds > _MIN_LOG_ODDS
+    log_odds, correct, weight = log_odds[likely], correct[likely], weight[likely]
+
+    x, sign = _tempered(log_odds), np.where(correct, 1.0, -1.0)
+
+    def loss(line: Floats) -> float:
+        fit = -(weight * log_expit(sign * (line[0] * x + line[1]))).sum()
+        return fit + (line[0] - 1) ** 2 + line[1] ** 2 / 8
+
+    calibration = Calibration(*minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x)
+    estimate = Estimate(calibration.confidence(log_odds), correct, len(held), weight)
+    return replace(calibration, estimate=estimate)
+
+
+def _tempered(log_odds: Floats) -> Floats:
+    """Near the identity around 0. A few hundred links can't vouch for odds of a million to one."""
+    return 4 * np.arcsinh(log_odds.astype(np.float64) / 4)

@@ -1,0 +1,1 @@
+"""The `evidence` matcher: scores pairs on explicit evidence, assigns jointly, and repeats."""

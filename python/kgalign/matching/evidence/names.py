@@ -1,0 +1,47 @@
+"""Evidence from names: their characters, their words and, with a text model, their meaning."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from torch import Tensor
+
+from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
+from kgalign.matching.products import Vectors
+from kgalign.matching.rounds import Evidence
+from kgalign.matching.scorer import Feature
+
+KIND = "names"
+
+
+def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor | None) -> Evidence:
+    """Compare names, which may be null. `meanings` has the left rows, then the right."""
+    texts = normalise(pa.concat_arrays([left, right]))
+    evidence = Evidence()
+
+    def compare(name: str, weight: float, vectors: Vectors, search: bool = False) -> None:
+        sides = vectors[: len(left)], vectors[len(left) :]
+        evidence.compare(Feature(KIND, name, weight), *sides, search)
+
+    compare("characters", 8, tfidf(ngram_counts(texts)), search=True)
+    compare("words", 2, tfidf(word_counts(texts)))
+    # `Apollo 11` and `Apollo 12` are close in every other respect.
+    numbers = tfidf(word_counts(pc.replace_substring_regex(texts, r"\D+", " ")))
+    compare("numbers", 1, numbers)
+    if meanings is not None:
+        compare("meaning", 10, meanings, search=True)
+
+    code = texts.dictionary_encode().indices.to_numpy()
+    named, numbered = np.asarray(pc.not_equal(texts, "")), np.diff(numbers.indptr) > 0
+    offset = len(left)
+    evidence.measures |= {
+        Feature(KIND, "equal", 2): lambda pairs: (
+            named[pairs[:, 0]] & (code[pairs[:, 0]] == code[offset + pairs[:, 1]])
+        ),
+        Feature(KIND, "both named", -2 if meanings is None else -7): lambda pairs: (
+            named[pairs[:, 0]] & named[offset + pairs[:, 1]]
+        ),
+        Feature(KIND, "both numbered", -1): lambda pairs: (
+            numbered[pairs[:, 0]] & numbered[offset + pairs[:, 1]]
+        ),
+    }
+    return evidence

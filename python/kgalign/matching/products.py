@@ -1,0 +1,107 @@
+"""Products of rows that never hold the whole result, on the CPU kernels."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from kgalign.matching.base import Indices
+from kgalign.ops import native
+
+Vectors: TypeAlias = csr_array | torch.Tensor
+"""A float32 row for each entity, sparse or dense."""
+
+
+def pair_dots(left: Vectors, right: Vectors, pairs: Indices) -> NDArray[np.float32]:
+    """`left[i] . right[j]` for each pair (i, j). Both are sparse, or both dense."""
+    if left.shape[1] != right.shape[1]:
+        raise ValueError(f"rows of {left.shape[1]} and of {right.shape[1]} columns have no dot")
+    dots = torch.empty(len(pairs), dtype=torch.float32)
+    _call(
+        "pair_dots",
+        **_operand("left", left),
+        **_operand("right", right),
+        width=right.shape[1],
+        num_pairs=len(pairs),
+        pairs=_tensor(pairs, np.int64),
+        dots=dots,
+    )
+    return dots.numpy()
+
+
+def spread(matrix: csr_array, vectors: torch.Tensor) -> torch.Tensor:
+    """`matrix @ vectors`, on every core."""
+    return torch.nn.functional.embedding_bag(
+        torch.from_numpy(matrix.indices),
+        vectors,
+        torch.from_numpy(matrix.indptr),
+        mode="sum",
+        per_sample_weights=torch.from_numpy(matrix.data),
+        include_last_offset=True,
+    )
+
+
+def top_product(left: csr_array, right: csr_array, k: int) -> csr_array:
+    """`left @ right`, with only the k largest entries of each row. Lower columns win ties."""
+    if left.shape[1] != right.shape[0]:
+        raise ValueError(f"can't multiply shapes {left.shape} and {right.shape}")
+    room = np.where(np.diff(left.indptr) > 0, k, 0)
+    product = _top_entries(left, right, room, right.shape[1])
+    product.eliminate_zeros()
+    return product
+
+
+def top_entries(matrix: csr_array, k: int) -> csr_array:
+    """The k largest entries of each row, best first. Lower columns win ties."""
+    return _top_entries(matrix, None, np.minimum(np.diff(matrix.indptr), k), matrix.shape[1])
+
+
+def shortened(matrix: csr_array, k: int) -> csr_array:
+    """The matrix with at most k entries in a row, the largest, in any order."""
+    return matrix if np.diff(matrix.indptr).max(initial=0) <= k else top_entries(matrix, k)
+
+
+def _top_entries(
+    left: csr_array, right: csr_array | None, room: NDArray[np.integer], width: int
+) -> csr_array:
+    starts = np.concatenate([[0], np.cumsum(room)])
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    _call(
+        "top_entries",
+        **_operand("left", left),
+        **_operand("right", right),
+        width=width,
+        starts=_tensor(starts, np.int64),
+        columns=torch.from_numpy(columns),
+        values=torch.from_numpy(values),
+    )
+    # scipy would widen the columns to the type of the starts.
+    narrow = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    return csr_array((values, columns, narrow), shape=(left.shape[0], width))
+
+
+def _operand(side: str, rows: Vectors | None) -> dict[str, Any]:
+    starts = columns = values = None
+    if isinstance(rows, csr_array):
+        starts, columns = _tensor(rows.indptr, np.int64), _tensor(rows.indices, np.int32)
+        values = _tensor(rows.data, np.float32)
+    elif rows is not None:
+        values = rows.to("cpu", torch.float32).contiguous()
+    return {
+        f"{side}_rows": 0 if rows is None else rows.shape[0],
+        f"{side}_starts": starts,
+        f"{side}_columns": columns,
+        f"{side}_values": values,
+    }
+
+
+def _tensor(array: NDArray[Any], dtype: type) -> torch.Tensor:
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"]))
+
+
+def _call(kernel: str, **fields: Any) -> None:
+    # These kernels have no GPU or plain-PyTorch form, so `ops.use_reference` leaves them alone.
+    with native.use_kernels(native.cpu.instruction_sets[native._instruction_set()]):
+        native.call(kernel, torch.empty(0), **fields)

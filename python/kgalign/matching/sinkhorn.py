@@ -1,0 +1,38 @@
+"""The `sinkhorn` matcher: Sinkhorn's assignment on the embeddings' nearest neighbours."""
+
+from collections.abc import Collection
+
+import numpy as np
+import torch
+
+from kgalign.errors import InputError
+from kgalign.graph import Task
+from kgalign.matching.base import Learn, Matching, known_links
+from kgalign.matching.embedded import model_source
+from kgalign.matching.rounds import Rounds, hold_back
+from kgalign.matching.settings import SinkhornConfig
+
+
+def match(
+    task: Task,
+    learn: Learn,
+    config: SinkhornConfig,
+    *,
+    without: Collection[str],
+    device: torch.device,
+    seed: int,
+) -> Matching:
+    """Train on most seed links, fit the temperature and "no partner" on the rest, and assign."""
+    rng = np.random.default_rng(seed)
+    known = known_links(task)
+    anchors, held = hold_back(known, config.held_back, rng)
+    embeddings = learn(anchors)
+    if embeddings is None:
+        raise InputError("The sinkhorn matcher compares embeddings, so it needs a model.")
+    sources = [model_source(embeddings)]
+    rounds = Rounds(task, anchors, rng, sinkhorn=True)
+    rounds.run(sources, held)
+    calibration = rounds.calibrate(held)
+    rounds.anchor(known)
+    rounds.run(sources, held[:0])
+    return rounds.matching(calibration, config.candidates)
