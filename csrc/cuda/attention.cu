@@ -70,11 +70,10 @@ __global__ void __launch_bounds__(kThreads) attention_softmax(Attention call, Ro
   rows.for_each([&](auto row) {
     Statistics& out = statistics(call, row.node, head);
     const float own = out.own;
-    const auto visit = [&](auto body) {
-      row.template for_each_edge<kHeads>([&](int edge) {
-        body(attention_logit(own + statistics(call, call.columns[edge], head).other, call.slope));
-      });
+    const auto logit_of = [&](int edge) {
+      return attention_logit(own + statistics(call, call.columns[edge], head).other, call.slope);
     };
+    const auto visit = [&](auto body) { row.template for_each_edge<kHeads>(logit_of, body); };
     float largest = -INFINITY, sum = 0.0f;
     visit([&](float logit) { largest = fmaxf(largest, logit); });
     largest = row.template across_teams<kHeads, Max>(largest);
@@ -139,8 +138,7 @@ __global__ void __launch_bounds__(kThreads, 4) attention_forward(AttentionForwar
 // What the three kernels of the backward pass hand on, for one pair of heads.
 struct Backward {
   HeadPair pair;
-  int parts;
-  float* grad_coefficients;  // [edges, parts, kHeads], in the transposed graph's order
+  float* grad_coefficients;  // [edges, kHeads], in the transposed graph's order
   float2* grad_projections;  // [nodes, kHeads]: by own, by other
   float* grad_features;      // [nodes, dim], summed over the heads so far
 };
@@ -159,12 +157,12 @@ KG_DEVICE void add_to_parameter(float* gradient, int row, int column, int dim, c
 template <class A>
 __global__ void __launch_bounds__(kThreads, 3)
     attention_backward_sum(AttentionBackward call, Backward pass, Rows columns) {
-  const int part = columns.part(), column = part * kPart + 4 * lane_id(), dim = call.dim;
+  const int column = columns.part() * kPart + 4 * lane_id(), dim = call.dim;
   const HeadPair pair = pass.pair;
   const float mean = 1.0f / call.heads;
   Quad grad_weight[kHeads] = {};
   columns.for_each([&](auto row) {
-    const Quad x = A::load(call.features, row.node, column, dim);
+    Quad x = A::load(call.features, row.node, column, dim);
     Quad messages[kHeads], sums[kHeads];
     KG_UNROLLED (h, kHeads) {
       messages[h] = head_weight<A>(call, pair, h, column, mean);
@@ -180,11 +178,12 @@ __global__ void __launch_bounds__(kThreads, 3)
       const float product = scatter_sums(products);
       const int e = lane_id() / 8, h = lane_id() / 4 % 2;
       if (lane_id() % 4 == 0 && e < count) {
-        pass.grad_coefficients[((first + e) * pass.parts + part) * kHeads + h] = product;
+        atomicAdd(pass.grad_coefficients + (first + e) * kHeads + h, product);
       }
     };
     gather<A>(row, call.rows, call.grad_out, column, dim, sums, coefficient_of, write_products);
     if (!row.first_warp()) return;
+    x = A::load(unhoisted(call.features), row.node, column, dim);  // cheaper than keeping it
     Quad grad_x = pair.first ? A::Floats::load(pass.grad_features, row.node, column, dim) : Quad{};
     KG_UNROLLED (h, kHeads) {
       const Quad weight = head_weight<A>(call, pair, h, column, mean);
@@ -205,25 +204,26 @@ __global__ void __launch_bounds__(kThreads)
   const int h = lane_id() % kHeads, head = pass.pair[h];
   rows.for_each([&](auto row) {
     const Statistics own = statistics(call, row.node, head);
-    // body(neighbour, own + other, coefficient, its gradient)
-    const auto visit = [&](auto body) {
-      row.template for_each_edge<kHeads>([&](int edge) {
-        const int64_t neighbour = call.columns[edge], at = call.transposed_edge[edge];
-        const float other = statistics(call, neighbour, head).other;
-        float gradient = 0.0f;
-        for (int part = 0; part < pass.parts; ++part) {
-          gradient += pass.grad_coefficients[(at * pass.parts + part) * kHeads + h];
-        }
-        body(neighbour, own.own + other, coefficient(call, own, other), gradient);
-      });
+    struct Edge {
+      int neighbour;
+      float other, grad_coefficient;
+    };
+    const auto load = [&](int edge) {
+      const int neighbour = call.columns[edge];
+      return Edge{neighbour, statistics(call, neighbour, head).other,
+                  pass.grad_coefficients[int64_t{call.transposed_edge[edge]} * kHeads + h]};
     };
     float expected = 0.0f, grad_own = 0.0f;
-    visit([&](int64_t, float, float alpha, float gradient) { expected += alpha * gradient; });
+    row.template for_each_edge<kHeads>(load, [&](Edge edge) {
+      expected += coefficient(call, own, edge.other) * edge.grad_coefficient;
+    });
     expected = row.template across_teams<kHeads>(expected);
-    visit([&](int64_t neighbour, float sum, float alpha, float gradient) {
-      gradient = alpha * (gradient - expected) * attention_logit_gradient(sum, call.slope);
+    row.template for_each_edge<kHeads>(load, [&](Edge edge) {
+      const float gradient = coefficient(call, own, edge.other) *
+                             (edge.grad_coefficient - expected) *
+                             attention_logit_gradient(own.own + edge.other, call.slope);
       grad_own += gradient;
-      atomicAdd(&pass.grad_projections[neighbour * kHeads + h].y, gradient);
+      atomicAdd(&pass.grad_projections[int64_t{edge.neighbour} * kHeads + h].y, gradient);
     });
     grad_own = row.template across_teams<kHeads>(grad_own);
     if (row.first_warp() && lane_id() < kHeads) {
@@ -309,25 +309,26 @@ void run(const AttentionBackward& call, Context& context) {
   fill_zero(context, call.grad_attention, call.heads * 2 * call.dim);
   if (call.nodes == 0 || call.dim == 0) return;
   const bool in_place = call.dtype == DType::kFloat32;
-  Backward pass{{0, int(call.heads)}, int(ceil_div(call.dim, kPart))};
-  allocate(context, request(pass.grad_coefficients, call.edges * pass.parts * kHeads),
+  const int parts = ceil_div(call.dim, kPart);
+  Backward pass{{0, int(call.heads)}};
+  allocate(context, request(pass.grad_coefficients, call.edges * kHeads),
            request(pass.grad_projections, call.nodes * kHeads),
            request(pass.grad_features, in_place ? 0 : call.nodes * call.dim));
   if (in_place) pass.grad_features = static_cast<float*>(call.grad_features);
 
   const Rows rows = rows_of(call, context, 1);
   // A warp takes many rows here, as each block ends with atomics on the parameters' gradients.
-  const Rows columns(context, call.column_start, call.column_order, call.nodes, call.edges,
-                     pass.parts, 8);
-  Shape nodes =
-      warp_each(std::min(call.nodes, ceil_div(3 * multiprocessors(context), pass.parts) * kWarps),
-                kReduceBytes);
-  nodes.grid.y = pass.parts;
+  const Rows columns(context, call.column_start, call.column_order, call.nodes, call.edges, parts,
+                     8);
+  Shape nodes = warp_each(
+      std::min(call.nodes, ceil_div(3 * multiprocessors(context), parts) * kWarps), kReduceBytes);
+  nodes.grid.y = parts;
   const bool quads = aligned(call.dim, call.features, call.weight, call.attention, call.grad_out,
                              call.grad_features);
   with_access(call.dtype, quads, [&](auto access) {
     using A = decltype(access);
     for (int& first = pass.pair.first; first < call.heads; first += kHeads) {
+      fill_zero(context, pass.grad_coefficients, call.edges * kHeads);
       launch(context, attention_backward_sum<A>, columns.shape(), call, pass, columns);
       launch(context, attention_backward_softmax, rows.shape(), call, pass, rows);
       launch(context, attention_backward_project<A>, nodes, call, pass);

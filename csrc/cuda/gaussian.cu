@@ -90,7 +90,7 @@ __global__ void __launch_bounds__(kThreads) gaussian_backward(GaussianBackward c
 
 template <class Call>
 void launch_rows(Context& context, void (*kernel)(Call, int), const Call& call) {
-  const int lanes = power_of_two(ceil_div(call.dim, 4), 1, kLanes / 2);
+  const int lanes = power_of_two(ceil_div(call.dim, 4), 1, kLanes);
   launch(context, kernel, warp_each(ceil_div(call.rows * lanes, kLanes)), call, lanes);
 }
 

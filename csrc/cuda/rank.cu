@@ -100,7 +100,7 @@ void rank_by_sweep(const RankOf& call, Context& context) {
 }  // namespace
 
 void run(const RankOf& call, Context& context) {
-  (call.l2 || call.num_queries <= kFewQueries ? rank_by_strips : rank_by_sweep)(call, context);
+  (call.l2 || reads_keys_directly(call) ? rank_by_strips : rank_by_sweep)(call, context);
 }
 
 }  // namespace kgalign::cuda

@@ -23,14 +23,19 @@ struct Row {
     }
   }
 
-  // Calls body(edge) for this thread's edges. kTeam adjacent lanes get the same ones.
-  template <int kTeam, class Body>
-  KG_DEVICE void for_each_edge(Body body) const {
-    const unsigned last = end, step = (kHub ? kThreads : kLanes) / kTeam;
-#pragma unroll(kHub ? 4 : 1)
-    for (unsigned edge = begin + (kHub ? threadIdx.x : lane_id()) / kTeam; edge < last;
-         edge += step) {
-      body(edge);
+  // Calls body(load(edge)) for this thread's edges. kTeam adjacent lanes get the same ones.
+  template <int kTeam, class Load, class Body>
+  KG_DEVICE void for_each_edge(Load load, Body body) const {
+    constexpr unsigned kStep = (kHub ? kThreads : kLanes) / kTeam;
+    constexpr int kInFlight = kHub ? 4 : 1;
+    const unsigned last = end - 1;
+    for (unsigned edge = begin + (kHub ? threadIdx.x : lane_id()) / kTeam; edge < last + 1;
+         edge += kInFlight * kStep) {
+      decltype(load(0)) loaded[kInFlight];
+      KG_UNROLLED (i, kInFlight) loaded[i] = load(min(edge + i * kStep, last));
+      KG_UNROLLED (i, kInFlight) {
+        if (edge + i * kStep <= last) body(loaded[i]);
+      }
     }
   }
 

@@ -5,44 +5,6 @@ namespace {
 
 constexpr int64_t kStripBytes = 128 << 20;
 
-// Eight lanes read one line of each row at a time, for 8 queries and 4 keys. They end with one
-// query each.
-constexpr int kGroup = 8, kKeys = 4;
-constexpr int kWarpKeys = kLanes / kGroup * kKeys;
-
-template <class A, bool kL2>
-__global__ void __launch_bounds__(kThreads, 2) score_few_queries(Search call, Strip strip) {
-  const int queries = call.num_queries, dim = call.dim, member = lane_id() % kGroup;
-  const unsigned groups = ceil_div(queries, kGroup), warp = global_warp();
-  const int first_query = warp % groups * kGroup;
-  const int64_t first_key = int64_t{warp / groups} * kWarpKeys + lane_id() / kGroup * kKeys;
-  float sums[kGroup * kKeys] = {};
-#pragma unroll 1
-  for (int column = 4 * member; column < dim; column += 4 * kGroup) {
-    Quad keys[kKeys];
-    KG_UNROLLED (k, kKeys) {
-      keys[k] = A::load(call.keys, int(min(first_key + k, call.num_keys - 1)), column, dim);
-    }
-    KG_UNROLLED (q, kGroup) {
-      const Quad query = A::load(call.queries, min(first_query + q, queries - 1), column, dim);
-      KG_UNROLLED (k, kKeys) {
-        float& sum = sums[q * kKeys + k];
-        KG_UNROLLED (i, 4) {
-          const float difference = query[i] - keys[k][i];
-          sum = kL2 ? fmaf(-difference, difference, sum) : fmaf(query[i], keys[k][i], sum);
-        }
-      }
-    }
-  }
-  Quad scores;
-  scatter_sums<kGroup>(sums, scores.values);
-  if (first_query + member >= queries || first_key >= call.num_keys) return;
-  KG_UNROLLED (k, kKeys) {
-    scores[k] += call.bias && first_key + k < call.num_keys ? call.bias[first_key + k] : 0.0f;
-  }
-  Access<float, true>::store(strip.row(first_query + member) + first_key, 0, 0, kKeys, scores);
-}
-
 template <int kPlanes>
 KG_TILE_KERNEL score_strip(PackedSearch search, Strip strip) {
   const Sweep<kPlanes> sweep(search, strip.first_query / kTile + blockIdx.x);
@@ -64,7 +26,7 @@ KG_TILE_KERNEL score_strip(PackedSearch search, Strip strip) {
 
 Strips::Strips(const Search& call, Context& context)
     : search_{call}, strip_{0, call.num_queries, round_up(call.num_keys, kTile)} {
-  if (call.num_queries <= kFewQueries) return;
+  if (reads_keys_directly(call)) return;
   search_ = pack_search(call, nullptr, context);
   const int64_t most_tiles = ceil_div(kStripBytes, kTile * strip_.stride * sizeof(float));
   const int64_t tiles = ceil_div(search_.query_tiles, ceil_div(search_.query_tiles, most_tiles));
@@ -74,16 +36,7 @@ Strips::Strips(const Search& call, Context& context)
 }
 
 void Strips::score(const Strip& strip, const Context& context) const {
-  const Search& call = search_;
-  if (call.num_queries <= kFewQueries) {
-    const Shape shape =
-        warp_each(ceil_div(call.num_queries, kGroup) * ceil_div(call.num_keys, kWarpKeys));
-    return with_access(call.dtype, aligned(call.dim, call.queries, call.keys), [&](auto access) {
-      using A = decltype(access);
-      launch(context, call.l2 ? score_few_queries<A, true> : score_few_queries<A, false>, shape,
-             call, strip);
-    });
-  }
+  if (reads_keys_directly(search_)) return score_directly(search_, strip, context);
   launch(context, search_.packed_keys.rows.planes == 1 ? score_strip<1> : score_strip<2>,
          tile_shape(ceil_div(strip.queries, kTile), search_.splits()), search_, strip);
 }

@@ -7,8 +7,10 @@
 
 namespace kgalign::cuda {
 
-// Up to this many queries, packing the keys for the tensor cores costs more than scoring in fp32.
-constexpr int kFewQueries = 64;
+// For few queries, packing the keys would cost more than scoring them.
+inline bool reads_keys_directly(const Search& call) {
+  return !call.l2 && call.num_queries <= kTile;
+}
 
 // Packed rows with their terms.
 struct Side {
@@ -80,6 +82,8 @@ struct Strip {
 
   KG_DEVICE float* row(int64_t query) const { return scores + (query - first_query) * stride; }
 };
+
+void score_directly(const Search& call, const Strip& strip, const Context& context);
 
 // Scores every query, a strip at a time.
 class Strips {

@@ -108,16 +108,15 @@ KG_DEVICE Candidate find_block_cutoff(Visit visit, int k) {
   return find_cutoff<true>(visit, k, shared_memory<int>());
 }
 
-// Counts the candidates that reach `cutoff`, and copies as many as fit to `out`, in any order.
-template <class Visit>
-KG_DEVICE int copy_reaching(Visit visit, Candidate cutoff, Candidate* out, int capacity) {
+// Calls take(number, candidate) for those that reach `cutoff`, numbered in any order, and returns
+// their count after a barrier.
+template <class Visit, class Take>
+KG_DEVICE int number_reaching(Visit visit, Candidate cutoff, Take take) {
   int* count = shared_memory<int>() + kBins;
   if (threadIdx.x == 0) *count = 0;
   __syncthreads();
   visit([&](Candidate candidate) {
-    if (candidate < cutoff) return;
-    const int place = atomicAdd(count, 1);
-    if (place < capacity) out[place] = candidate;
+    if (candidate >= cutoff) take(atomicAdd(count, 1), candidate);
   });
   __syncthreads();
   return *count;

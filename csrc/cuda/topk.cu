@@ -9,26 +9,43 @@ constexpr int64_t kMostSharedSort = 4096;
 // Where a block sorts its query's best k.
 struct Sort {
   unsigned size;     // a power of two
-  Candidate* spill;  // [rows, size], if too long for shared memory
+  Candidate* spill;  // [rows, length()], if too long for shared memory
 
-  explicit Sort(int64_t k) : size(power_of_two(k, 1, int64_t{1} << 31)) {}
+  explicit Sort(int64_t k) : size(power_of_two(k, 8, int64_t{1} << 31)) {}
   __host__ KG_DEVICE bool spills() const { return size > kMostSharedSort; }
-  Request<Candidate> memory(int64_t rows) { return request(spill, spills() ? rows * size : 0); }
-  size_t shared_bytes() const { return kSelectBytes + (spills() ? 0 : size * sizeof(Candidate)); }
+  // A gap after every eight values keeps threads that take eight in a row in different banks.
+  static __host__ KG_DEVICE unsigned place(unsigned i) { return i + i / 8; }
+  __host__ KG_DEVICE int64_t length() const { return place(size); }
+  Request<Candidate> memory(int64_t rows) { return request(spill, spills() ? rows * length() : 0); }
+  size_t shared_bytes() const {
+    return kSelectBytes + (spills() ? 0 : length() * sizeof(Candidate));
+  }
 
   KG_DEVICE Candidate* values() const {
-    return spills() ? spill + int64_t{blockIdx.x} * size
+    return spills() ? spill + blockIdx.x * length()
                     : shared_memory<Candidate>() + kSelectBytes / sizeof(Candidate);
   }
 
-  // Bitonic, largest first.
+  // Bitonic, largest first. A thread takes eight values through up to three stages at a time.
   KG_DEVICE void run(Candidate* values) const {
     for (unsigned half = 1; half < size; half *= 2) {
-      for (unsigned gap = half; gap > 0; gap /= 2) {
-        for (unsigned pair = threadIdx.x; pair < size / 2; pair += blockDim.x) {
-          const unsigned i = 2 * pair - (pair & (gap - 1));
-          const Candidate a = values[i], b = values[i + gap];
-          if ((a < b) == !(pair & half)) values[i] = b, values[i + gap] = a;
+      for (unsigned gap = half; gap > 0; gap /= 8) {
+        const unsigned stride = max(gap / 4, 1u);
+        for (unsigned group = threadIdx.x; group < size / 8; group += blockDim.x) {
+          const unsigned first = 8 * group - 7 * (group & (stride - 1));
+          Candidate held[8];
+          KG_UNROLLED (i, 8) held[i] = values[place(first + i * stride)];
+          KG_UNROLLED (stage, 3) {
+            const unsigned apart = 4 >> stage;
+            if (apart > gap) continue;
+            KG_UNROLLED (pair, 4) {
+              const unsigned i = 2 * pair - pair % apart;
+              const Candidate a = held[i], b = held[i + apart];
+              const bool falling = !((first + i * stride) & 2 * half);
+              if ((a < b) == falling) held[i] = b, held[i + apart] = a;
+            }
+          }
+          KG_UNROLLED (i, 8) values[place(first + i * stride)] = held[i];
         }
         __syncthreads();
       }
@@ -46,19 +63,16 @@ KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const
                       threadIdx.x % team, team, body);
     }
   };
-  copy_reaching(visit, find_block_cutoff(visit, call.k), best, call.k);
-  for (unsigned i = threadIdx.x; i < sort.size; i += blockDim.x) {
-    if (i >= call.k) {
-      best[i] = 0;
-    } else if (call.l2) {  // before the sort, as two squares can have one root
-      best[i] = make_candidate(0.0f - sqrtf(-score_of(best[i])), key_of(best[i]));
-    }
-  }
-  __syncthreads();
+  for (unsigned i = call.k + threadIdx.x; i < sort.size; i += blockDim.x) best[Sort::place(i)] = 0;
+  number_reaching(visit, find_block_cutoff(visit, call.k), [&](int i, Candidate candidate) {
+    // The root comes before the sort, as two squares can have the same one.
+    if (call.l2) candidate = make_candidate(0.0f - sqrtf(-score_of(candidate)), key_of(candidate));
+    best[Sort::place(i)] = candidate;
+  });
   sort.run(best);
-  for (int64_t i = threadIdx.x; i < call.k; i += blockDim.x) {
-    call.scores[query * call.k + i] = score_of(best[i]);
-    call.index[query * call.k + i] = key_of(best[i]);
+  for (unsigned i = threadIdx.x; i < call.k; i += blockDim.x) {
+    call.scores[query * call.k + i] = score_of(best[Sort::place(i)]);
+    call.index[query * call.k + i] = key_of(best[Sort::place(i)]);
   }
 }
 
@@ -72,19 +86,22 @@ struct Segment {
   float* scores;
   uint32_t begin, end;
 
-  // Calls body(candidate, its place in its quad).
+  static constexpr int kGroups = 8;  // of each thread
+
+  // Calls body(candidate, its group).
   template <class Body>
   KG_DEVICE void for_each(Body body) const {
     const uint32_t stride = 4 * blockDim.x;
-    for (uint32_t first = begin + 4 * threadIdx.x; first < end; first += 2 * stride) {
-      Quad quads[2];
-      KG_UNROLLED (j, 2) {
+    for (uint32_t first = begin + 4 * threadIdx.x; first < end; first += 4 * stride) {
+      Quad quads[4];
+      KG_UNROLLED (j, 4) {
         quads[j] = Access<float, true>::load(scores, 0, min(first + j * stride, end), end);
       }
-      KG_UNROLLED (j, 2) {
+      KG_UNROLLED (j, 4) {
+        if (first + j * stride >= end) break;
         KG_UNROLLED (i, 4) {
           const uint32_t key = first + j * stride + i;
-          if (key < end) body(make_candidate(quads[j][i], key), i);
+          if (key < end) body(make_candidate(quads[j][i], key), (4 * j + i) % kGroups);
         }
       }
     }
@@ -95,16 +112,17 @@ struct Segment {
     for_each([&](Candidate candidate, int) { body(candidate); });
   }
 
-  // A value that at least k candidates reach, and seldom many more: the k-th best of the maxima of
-  // four groups a thread. It takes one pass, where the exact cutoff takes several.
-  KG_DEVICE Candidate bound(int k, float& thread_best) const {
-    Candidate maxima[4] = {};
+  // A value that at least k candidates reach, and seldom twice as many: the k-th best of the
+  // groups' maxima. It takes one pass, where the exact cutoff takes several.
+  KG_DEVICE Candidate bound(int64_t k, float& thread_best) const {
+    Candidate maxima[kGroups] = {}, best = 0;
     for_each([&](Candidate candidate, int i) { maxima[i] = max(maxima[i], candidate); });
-    const Candidate best = max(max(maxima[0], maxima[1]), max(maxima[2], maxima[3]));
+    KG_UNROLLED (i, kGroups) best = max(best, maxima[i]);
     thread_best = best ? score_of(best) : -INFINITY;
-    if (k > 2 * blockDim.x) return find_block_cutoff(*this, k);
+    if (2 * k >= end - begin) return 0;
+    if (2 * k > kGroups * blockDim.x) return find_block_cutoff(*this, k);
     const auto visit = [&](auto body) {
-      KG_UNROLLED (i, 4) {
+      KG_UNROLLED (i, kGroups) {
         if (maxima[i]) body(maxima[i]);
       }
     };
@@ -130,9 +148,12 @@ __global__ void __launch_bounds__(kMostThreads)
     bound = segment.bound(call.k, thread_best);
   }
   Candidate* list = lists.list(blockIdx.x, blockIdx.y);
-  int count = copy_reaching(segment, bound, list, lists.capacity);
+  const auto append = [&](int i, Candidate candidate) {
+    if (i < lists.capacity) list[i] = candidate;
+  };
+  int count = number_reaching(segment, bound, append);
   if (count > lists.capacity) {
-    count = copy_reaching(segment, find_block_cutoff(segment, call.k), list, lists.capacity);
+    count = number_reaching(segment, find_block_cutoff(segment, call.k), append);
   }
   if (threadIdx.x == 0) lists.count(blockIdx.x, blockIdx.y) = count;
   // `finish` passes a barrier before it reads the count.
@@ -143,8 +164,8 @@ __global__ void __launch_bounds__(kMostThreads)
 // block's.
 int threads_for(const Context& context, int64_t blocks, int64_t length, const Sort& sort) {
   const bool few = blocks < 4 * multiprocessors(context);
-  return power_of_two(std::max<int64_t>(length / (few ? 8 : 64), sort.size / 2), kLanes,
-                      few || sort.size > kMostThreads ? kMostThreads : kMostThreads / 2);
+  return power_of_two(std::max<int64_t>(length / (few ? 16 : 128), sort.size / 4), kLanes,
+                      few || sort.size > kMostThreads ? kMostThreads : kMostThreads / 4);
 }
 
 void launch_finish(const TopK& call, int64_t first_query, int64_t queries, const Lists& lists,

@@ -103,7 +103,7 @@ KG_TILE_KERNEL topk_sweep(PackedSearch search, int k, Lists lists) {
 }  // namespace
 
 bool list_by_sweep(const TopK& call, Lists& lists, Context& context) {
-  if (call.l2 || call.num_queries <= kFewQueries) return false;
+  if (call.l2 || reads_keys_directly(call)) return false;
   const int64_t query_tiles = ceil_div(call.num_queries, kTile);
   const int tiles_per_split =
       tiles_per_block(context, query_tiles, ceil_div(call.num_keys, kTile), 4.0f);

@@ -152,7 +152,7 @@ KG_DEVICE float group_loss(const TranseLoss& call, const Outputs& out, int64_t r
 }
 
 template <class A>
-__global__ void __launch_bounds__(kThreads, 4) transe_loss(TranseLoss call, Outputs out) {
+__global__ void __launch_bounds__(kThreads, 3) transe_loss(TranseLoss call, Outputs out) {
   const int64_t groups = groups_per_triple(call);
   float loss = 0.0f;
   for (int64_t item = global_warp(); item < call.batch * groups; item += total_warps()) {

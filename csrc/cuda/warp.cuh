@@ -68,12 +68,12 @@ KG_DEVICE int scan_lanes(int value, int width = kLanes) {
   return value;
 }
 
-// Sums each of kCount values over a group of kWidth lanes, in about kCount shuffles, by halving the
-// values that a lane holds at each step. Lane l gets the sums from value l * kCount / kWidth on.
-template <int kWidth, int kCount, int kKept>
-KG_DEVICE void scatter_sums(const float (&values)[kCount], float (&sums)[kKept]) {
-  if constexpr (kCount == kKept) {
-    KG_UNROLLED (i, kKept) sums[i] = reduce_lanes(values[i], kWidth);
+// Sums kCount values over the warp in about kCount shuffles instead of 5 kCount, by halving the
+// values that a lane holds at each step. Lane l gets the sum of value l * kCount / 32.
+template <int kCount, int kWidth = kLanes>
+KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
+  if constexpr (kCount == 1) {
+    return reduce_lanes(values[0], kWidth);
   } else {
     const bool upper = lane_id() & kWidth / 2;
     float halved[kCount / 2];
@@ -81,15 +81,8 @@ KG_DEVICE void scatter_sums(const float (&values)[kCount], float (&sums)[kKept])
       const float low = values[i], high = values[i + kCount / 2];
       halved[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kWidth / 2);
     }
-    scatter_sums<kWidth / 2>(halved, sums);
+    return scatter_sums<kCount / 2, kWidth / 2>(halved);
   }
-}
-
-template <int kCount>
-KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
-  float sum[1];
-  scatter_sums<kLanes>(values, sum);
-  return sum[0];
 }
 
 // Every thread gets the result over the same lane of all warps.

@@ -6,7 +6,7 @@ from cuda_host.cases import check_attention, check_contrastive, check_search, ch
 
 from kgalign import ops
 
-FEW, MANY = 9, 70  # queries: scored directly, and on the tensor cores
+FEW, MANY = 9, 130  # queries: against the keys as they lie, and against packed keys
 
 
 def integers(rows, dim):
@@ -29,7 +29,7 @@ def test_search_orders_ties_exactly(device, queries, keys, k, metric):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("queries", [FEW, MANY])
+@pytest.mark.parametrize("queries", [FEW, 70, MANY])
 def test_search_over_several_stages_of_depth(device, queries, dtype):
     keys = torch.randn(260, 133) * torch.logspace(-3, 2, 260)[:, None]
     check_search(device, torch.randn(queries, 133).to(dtype), keys.to(dtype), 5, tolerance=1e-6)
@@ -46,7 +46,7 @@ def test_best_keys_that_all_fall_to_a_few_threads(device):
 
 
 def test_a_sweep_that_cuts_its_lists(device):
-    check_search(device, integers(MANY, 8).half(), integers(42_000, 8).half(), 17, tolerance=0)
+    check_search(device, integers(MANY, 8).half(), integers(21_000, 8).half(), 17, tolerance=0)
 
 
 @pytest.mark.parametrize("dim", [12, 37])

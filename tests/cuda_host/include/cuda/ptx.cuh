@@ -34,29 +34,33 @@ void load_matrices(uint32_t (&fragments)[4], const uint4* row) {
   });
 }
 
-// Tensor cores round their sums toward zero, so this does too.
-inline void multiply_add(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, uint32_t b1) {
+// A register holds kPacked factors: two halves, or one TF32 value. Tensor cores round their sums
+// toward zero, so this does too.
+template <int kPacked>
+void emulate_mma(float* sums, const uint32_t* a, uint32_t b0, uint32_t b1) {
   struct Slot {
     float* sums;
     const uint32_t* a;
     uint32_t b[2];
   } slot{sums, a, {b0, b1}};
   cuda_host::collective<Slot>(slot, [](auto lanes) {
-    double left[16][16], right[16][8];
+    constexpr int kHalf = 4 * kPacked;  // of the depth
+    double left[16][2 * kHalf], right[2 * kHalf][8];
     for (int lane = 0; lane < 32; ++lane) {
-      for (int half = 0; half < 2; ++half) {
-        const auto value = [&](uint32_t pair) {
-          return __half2float({uint16_t(pair >> 16 * half)});
+      for (int part = 0; part < kPacked; ++part) {
+        const auto value = [&](uint32_t bits) {
+          return kPacked == 2 ? __half2float({uint16_t(bits >> 16 * part)})
+                              : __uint_as_float(bits >> 13 << 13);
         };
-        const int group = lane / 4, depth = lane % 4 * 2 + half;
+        const int group = lane / 4, depth = lane % 4 * kPacked + part;
         for (int i = 0; i < 4; ++i)
-          left[group + i % 2 * 8][depth + i / 2 * 8] = value(lanes(lane).a[i]);
-        for (int i = 0; i < 2; ++i) right[depth + i * 8][group] = value(lanes(lane).b[i]);
+          left[group + i % 2 * 8][depth + i / 2 * kHalf] = value(lanes(lane).a[i]);
+        for (int i = 0; i < 2; ++i) right[depth + i * kHalf][group] = value(lanes(lane).b[i]);
       }
     }
     for (int row = 0; row < 16; ++row) {
       double products[8] = {};
-      for (int depth = 0; depth < 16; ++depth)
+      for (int depth = 0; depth < 2 * kHalf; ++depth)
         for (int column = 0; column < 8; ++column)
           products[column] += left[row][depth] * right[depth][column];
       for (int column = 0; column < 8; ++column) {
@@ -67,6 +71,9 @@ inline void multiply_add(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, 
     }
   });
 }
+
+constexpr auto multiply_add = emulate_mma<2>;
+constexpr auto multiply_add_tf32 = emulate_mma<1>;
 
 template <class T>
 T* unhoisted(T* pointer) {
