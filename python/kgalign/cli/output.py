@@ -136,5 +136,5 @@ def _value(value: Value) -> str:
 
 
 def _short(identifier: str) -> str:
-    """An IRI's last part, and any other identifier whole."""
-    return re.sub(r"^\w+://\S*[/#](?=[^/#])", "", identifier)
+    """An IRI's last part that is more than a number, and any other identifier whole."""
+    return re.sub(r"^\w+://\S*[/#](?=[^/#\d])", "", identifier)

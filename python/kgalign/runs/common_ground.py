@@ -21,11 +21,9 @@ def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
         pairs = pairs[:0]
     links = result.links(with_seeds=True).pairs
     linked = pa.table({"left": links[:, 0], "right": links[:, 1]})
-    shared = (
-        _join(_edges(task.left, "left"), _numbered(pairs), "left_entity")
-        .join(linked, "left", join_type="inner")
-        .join(_edges(task.right, "right"), ["right_entity", "right"], join_type="inner")
-    )
+    shared = _join(_edges(task.left, "left", pairs[:, 0]), _numbered(pairs), "left_entity")
+    shared = _join(shared, linked, "left")
+    shared = _join(shared, _edges(task.right, "right", pairs[:, 1]), ["right_entity", "right"])
     inverse = pc.not_equal(shared["left_inverse"], shared["right_inverse"])
     shared = shared.append_column("inverse", inverse).join(
         _matched(result, "relation"), ["left_relation", "right_relation", "inverse"]
@@ -77,9 +75,11 @@ def _numbered(pairs: Indices) -> pa.Table:
     )
 
 
-def _edges(graph: KnowledgeGraph, side: Side) -> pa.Table:
-    """Every edge but the loops, from both of its ends."""
-    heads, relations, tails = graph.triples[graph.triples[:, 0] != graph.triples[:, 2]].T
+def _edges(graph: KnowledgeGraph, side: Side, entities: Indices) -> pa.Table:
+    """The edges that touch these entities, each from both of its ends. Loops are left out."""
+    ends = graph.triples[:, ::2]
+    wanted = np.isin(ends, entities).any(axis=1) & (ends[:, 0] != ends[:, 1])
+    heads, relations, tails = graph.triples[wanted].T
     return pa.table(
         {
             f"{side}_entity": np.concatenate([heads, tails]),

@@ -13,7 +13,7 @@ const text = (value, attributes = {}) => html("bdi", attributes, value);
 const muted = (...children) => html("p", { class: "muted" }, ...children);
 const numberCell = (...children) => html("td", { class: "number" }, ...children);
 const key = (colour, label) => html("span", { class: `key ${colour}` }, label);
-const short = (identifier) => identifier.replace(/^\w+:\/\/\S*[/#](?=[^/#])/, "");
+const short = (identifier) => identifier.replace(/^\w+:\/\/\S*[/#](?=[^/#\d])/, "");
 
 function once(compute) {
   let value;

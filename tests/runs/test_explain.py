@@ -1,0 +1,64 @@
+"""Explanations, against a plain walk over the graphs."""
+
+import pytest
+from command_line import FEW_ROUNDS, edges, facts, named
+
+import kgalign
+
+
+def neighbours_of(entity, graph):
+    triples = [triple for triple in edges(graph) if triple[0] != triple[2]]
+    outgoing = {(relation, False, tail) for head, relation, tail in triples if head == entity}
+    return outgoing | {(relation, True, head) for head, relation, tail in triples if tail == entity}
+
+
+def test_the_evidence_is_what_the_graphs_share(task, run):
+    links = list(zip(*run.links.select(["left", "right"]).to_pydict().values(), strict=True))
+    partner = dict(links + named(task, task.seed_links))
+    kinds_seen = set()
+    for left, _ in links[::16]:
+        (explanation,) = run.explain(left, count=2)
+        assert explanation.candidates[0].status == "linked"
+        for candidate in explanation.candidates:
+            right = candidate.partner.identifier
+            around = neighbours_of(left, task.left), neighbours_of(right, task.right)
+            shared = {partner.get(end) for *_, end in around[0]} & {end for *_, end in around[1]}
+            listed = [edge.neighbour.identifier for _, edge in candidate.shared_neighbours]
+            assert sorted(listed) == sorted(shared)
+            for pair in candidate.shared_neighbours:
+                for edge, real in zip(pair, around, strict=True):
+                    assert (edge.relation, edge.inverse, edge.neighbour.identifier) in real
+            for ours, theirs in candidate.same_values + candidate.different_values:
+                assert (left, ours.attribute, ours.text) in facts(task.left)
+                assert (right, theirs.attribute, theirs.text) in facts(task.right)
+            assert all(ours.text == theirs.text for ours, theirs in candidate.same_values)
+            assert all(ours.text != theirs.text for ours, theirs in candidate.different_values)
+            assert sum(candidate.contributions.values()) == pytest.approx(candidate.score, abs=1e-3)
+            kinds_seen |= {kind for kind, value in vars(candidate).items() if value}
+    assert kinds_seen >= {"shared_neighbours", "same_values", "different_values"}
+
+
+def test_a_seed_shows_its_given_partner(task, run):
+    left, right = named(task, task.seed_links)[0]
+    (explanation,) = run.explain(f"<{right}>")
+    best = explanation.candidates[0]
+    assert (explanation.side, best.status, best.partner.identifier) == ("right", "given", left)
+
+
+def test_an_identifier_in_both_graphs_is_explained_in_each(hostile_run):
+    assert [explanation.side for explanation in hostile_run.explain("007")] == ["left", "right"]
+
+
+def test_a_name_finds_its_entity_and_a_fragment_gets_suggestions(hostile_run):
+    assert hostile_run.explain("NULL Label")[0].entity.identifier == "null"
+    with pytest.raises(kgalign.InputError, match=r"(?s)Did you mean.*東京 Москва"):
+        hostile_run.explain("москва")
+    with pytest.raises(kgalign.InputError, match=r"is in neither graph\. Their identifiers look"):
+        hostile_run.explain("Q42")
+
+
+def test_signals_that_were_left_out_are_not_shown_as_evidence(task):
+    run = kgalign.align(task, model="none", without=["values"], settings=FEW_ROUNDS)
+    best = run.explain(run.links["left"][0].as_py())[0].candidates[0]
+    assert best.shared_neighbours
+    assert best.same_values == best.different_values == []

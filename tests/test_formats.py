@@ -1,0 +1,81 @@
+"""One pair of graphs gives the same links, whatever its format and the order of its rows."""
+
+import bz2
+import gzip
+import random
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyoxigraph as ox
+import pytest
+from command_line import FEW_EPOCHS, FEW_ROUNDS, edges, facts, named, write_rows
+
+import kgalign
+
+TASK = kgalign.synthetic_pair(40, seed_ratio=0.5)
+COLUMNS = ["subject", "predicate", "object"]
+
+
+def shuffled(rows, path):
+    return random.Random(path.name).sample(rows, len(rows))
+
+
+def table(rows):
+    return pa.table(list(zip(*rows, strict=True)), COLUMNS)
+
+
+def write_table(rows, path):
+    rows = shuffled(rows, path)
+    match path.suffix:
+        case ".tsv":
+            return write_rows(path, rows)
+        case ".csv":
+            return write_rows(path, [COLUMNS, *rows], ",")
+        case ".parquet":
+            pq.write_table(table(rows), path)
+            return path
+        case ".gz" | ".bz2":
+            plain = write_table(rows, path.with_suffix("")).read_bytes()
+            path.write_bytes((gzip if path.suffix == ".gz" else bz2).compress(plain))
+            return path
+        case ".arrow":
+            return table(rows)
+        case ".pandas":
+            return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def write_rdf(graph, path):
+    statements = [
+        ox.Triple(ox.NamedNode(subject), ox.NamedNode(predicate), term(value))
+        for rows, term in ((edges(graph), ox.NamedNode), (facts(graph), ox.Literal))
+        for subject, predicate, value in rows
+    ]
+    ox.serialize(shuffled(statements, path), path)
+    return path
+
+
+def links_from(folder, suffix):
+    graphs = {"left": TASK.left, "right": TASK.right}
+    attributes = None, None
+    if suffix in ("nt", "ttl", "rdf", "nq"):
+        sources = [write_rdf(graphs[side], folder / f"{side}.{suffix}") for side in graphs]
+    else:
+        sources = [write_table(edges(graphs[side]), folder / f"{side}.{suffix}") for side in graphs]
+        attributes = [write_table(facts(graphs[s]), folder / f"{s}-facts.{suffix}") for s in graphs]
+    task = kgalign.load(*sources, attributes=attributes, links=named(TASK, TASK.seed_links))
+    return kgalign.align(task, device="cpu", settings=FEW_ROUNDS | FEW_EPOCHS).links
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    links = links_from(tmp_path_factory.mktemp("tsv"), "tsv")
+    assert len(links) > 15
+    return links
+
+
+@pytest.mark.parametrize(
+    "suffix", ["csv", "parquet", "tsv.gz", "csv.bz2", "arrow", "pandas", "nt", "ttl", "rdf", "nq"]
+)
+def test_every_format_gives_the_same_links(suffix, expected, tmp_path):
+    assert links_from(tmp_path, suffix).equals(expected)
