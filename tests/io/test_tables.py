@@ -59,6 +59,7 @@ def test_files_as_people_save_them(write, change, clean):
         " Subject ID ,PREDICATE,object_uri\n" + ROWS,
         "person,relation,acquaintance\n" + ROWS,
         "0,1,2\n" + ROWS,
+        ("\ufeff" + CLEAN) * 2,
         each_line(CLEAN, lambda row: ",".join(["note", *reversed(row)])),
     ],
 )
@@ -148,6 +149,8 @@ def test_any_text_is_a_graph_or_a_message(write, pieces):
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "a.csv.gz: cannot be read"),
         ("a.csv.bz2", CLEAN, "a.csv.bz2: cannot be read"),
         ("a.parquet", CLEAN, "a.parquet: cannot be read"),
+        ("a.txt", "@prefix : <e:> .\n:a :p :b .\n", "this looks like RDF"),
+        ("a.txt", "one\ntwo\n", "a.txt:1: expected 3 columns"),
         ("a.xlsx", "PK", "Save the sheet as CSV"),
     ],
     ids=lambda value: "",
@@ -162,6 +165,8 @@ def test_faults_are_named(write, monkeypatch, name, content, message, block):
     ("source", "message"),
     [
         ("nowhere.tsv", "nowhere.tsv: no such file"),
+        ("n" * 300, "file name too long"),
+        (pd.DataFrame([list("abc")], columns=list("aab")), "Duplicate column names"),
         (42, "expected a path or a table, not int"),
         (["a.tsv", "b.tsv"], "must be a tuple of cells"),
         (pa.table({"a": ["x"], "b": ["y"]}), "need 3 columns, but there are 2"),

@@ -94,7 +94,8 @@ def sniff(path: Path, columns: Columns, dialect: Dialect | None = None) -> TextL
     width, most = max(len(typical), required), max(len(filled), required)
     reader = RowReader(path, dialect, width, len(places), most)
     if guessing and columns.guess_header:
-        start = next((start for start, row in rows.items() if sum(map(bool, row)) > 1), 0)
+        full = (start for start, row in rows.items() if sum(map(bool, row)) > 1)
+        start = next(full, len(sample))
         below = [row for line, row in rows.items() if line > start]
         if below and _is_header(rows[start], below):
             return TextLayout(reader, places, above + sample[:start], rows[start], named=False)

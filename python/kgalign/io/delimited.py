@@ -5,6 +5,7 @@ delimiter or a line break, go through the `csv` module one by one. A CSV reader 
 it cannot name the line of a fault, and one stray quote in a TSV file makes it swallow later rows.
 """
 
+import codecs
 import csv
 import re
 from collections.abc import Iterable, Iterator
@@ -78,6 +79,8 @@ def line_blocks(path: Path) -> Iterator[pa.StringArray]:
             number += len(lines)
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(f"{path}:{number}: the line is over {MAX_LINE_BYTES >> 20} MB.")
+            if codecs.BOM_UTF8[:1] in data:  # Files that were joined keep their marks.
+                lines = pc.utf8_ltrim(lines, "\ufeff")
             if len(lines):
                 yield lines
 

@@ -8,6 +8,7 @@ import lzma
 import os
 import secrets
 import shutil
+import stat
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -52,9 +53,12 @@ def find_file(folder: Path, pattern: str) -> Path:
 
 
 def require_file(path: Path) -> None:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or folder.")
-    if not path.is_file():
+    try:
+        mode = path.stat().st_mode
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", str(error))
+        raise InputError(f"{path}: {cause[:1].lower()}{cause[1:]}.") from None
+    if not stat.S_ISREG(mode):
         raise InputError(f"{path}: expected a file, but this is a folder, a pipe or a device.")
 
 

@@ -1,9 +1,11 @@
 """Reading one graph, from whichever kind of source the user has."""
 
+import os
+
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder, KnowledgeGraph, Side
 from kgalign.io import rdf, triples
-from kgalign.io.files import as_path, format_suffix
+from kgalign.io.files import as_path, first_bytes, format_suffix
 from kgalign.io.layouts import mmkg
 from kgalign.io.layouts.base import build
 from kgalign.io.log import Log
@@ -15,10 +17,12 @@ def read_graph(source: Source, attributes: Source | None, side: Side, log: Log) 
     builder = GraphBuilder(side)
     path = as_path(source)
     table: Table | None = None
-    if path and path.is_dir():
+    if path and os.path.isdir(path):
         mmkg.add_graph(path, builder, log)
     elif path and format_suffix(path) in rdf.SYNTAXES:
         rdf.add_rdf(path, builder, log)
+    elif path and first_bytes(path).lstrip().startswith((b"<?xml", b"@prefix", b"@base")):
+        raise InputError(f"{path}: this looks like RDF. End its name in .ttl or .rdf to say which.")
     else:
         table = triples.add_mixed_triples(source, builder, log, guess=attributes is None)
 

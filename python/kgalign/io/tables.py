@@ -1,7 +1,7 @@
 """Reading any table (delimited text, Parquet, or one in memory) as named columns of text."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -15,10 +15,10 @@ from kgalign.io.columns import Columns, is_preamble, sniff
 from kgalign.io.delimited import DELIMITERS, Dialect
 from kgalign.io.files import as_path, format_suffix, open_bytes, sha256
 from kgalign.io.log import Log, describe
-from kgalign.io.terms import is_empty
+from kgalign.io.terms import is_empty, mask
 
 Source: TypeAlias = Any
-"""A path; a pandas, Arrow or Polars table; a dict of columns; or a list of rows."""
+"""A path; a pandas, Arrow or Polars table; a dict of columns or of pairs; or a list of rows."""
 
 TABS = Dialect("\t", quoted=False)
 """The benchmark layouts' files: a quote there is part of a name."""
@@ -61,7 +61,7 @@ class Table:
         columns, log = self._columns, self._log
         vital = [role for role in columns.required if role not in columns.may_be_empty]
         kept, incomplete, example = 0, 0, ""
-        for rows in self._batches():
+        for rows in map(self._without_headers, self._batches()):
             empty = {role: is_empty(rows[role]) for role in columns.required}
             blank = np.all(list(empty.values()), axis=0)
             rows = log.drop(self.name, rows, blank, "empty rows and comments")
@@ -83,6 +83,13 @@ class Table:
         fields = dict.fromkeys(self._columns.required, pa.string()) | {"line": pa.int64()}
         return pa.schema(fields).empty_table()
 
+    def _without_headers(self, rows: pa.Table) -> pa.Table:
+        """Files that were joined have the header more than once."""
+        same = np.full(len(rows), bool(self.header))
+        for role, name in self.header.items():
+            same &= mask(pc.equal(rows[role], name))
+        return self._log.drop(self.name, rows, same, "repeats of the header")
+
     def _batches(self) -> Iterator[pa.Table]:
         suffix = format_suffix(self._path) if self._path else ""
         if suffix in _NOT_TEXT:
@@ -99,7 +106,9 @@ class Table:
                     yield from self._typed(pq.ParquetFile(stream).iter_batches(_BATCH_ROWS))
             else:
                 yield from self._delimited(self._path)
-        except pa.ArrowException as error:
+        except InputError:
+            raise
+        except (pa.ArrowException, ValueError) as error:
             raise InputError(f"{self.name}: cannot be read as a table of text: {error}") from None
 
     def _delimited(self, path: Path) -> Iterator[pa.Table]:
@@ -147,7 +156,9 @@ class Table:
 
 
 def _in_memory(source: Source, name: str) -> pa.Table:
-    if isinstance(source, list | tuple | np.ndarray):
+    if isinstance(source, dict) and all(isinstance(cell, str | int) for cell in source.values()):
+        source = source.items()
+    if isinstance(source, list | tuple | Set | Iterator | np.ndarray):
         rows = list(source)
         if not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
             raise InputError(f"{name}: each row of a list must be a tuple of cells.")

@@ -83,6 +83,11 @@ def test_formats(write, name, text, aside):
     assert set_aside(task) == aside
 
 
+@pytest.mark.parametrize("container", [list, set, dict, iter])
+def test_pairs_in_memory(container):
+    assert pairs(load(LEFT, RIGHT, links=container(LINKS))) == LINKS
+
+
 def test_links_in_memory_keep_their_order():
     frame = pd.DataFrame(sorted(LINKS, reverse=True), columns=["ours", "theirs"])
     assert read_links(frame).to_pydict() == {"left": [*frame.ours], "right": [*frame.theirs]}

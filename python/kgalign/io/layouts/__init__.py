@@ -1,5 +1,6 @@
 """Benchmark folders that hold both graphs and their links."""
 
+import os
 from pathlib import Path
 
 from kgalign.errors import InputError
@@ -17,8 +18,8 @@ LAYOUTS = {
 
 
 def read_benchmark(folder: Path, fold: int, log: Log) -> Benchmark:
-    if not folder.exists():
-        raise InputError(f"{folder}: no such file or folder.")
+    if not os.path.exists(folder):
+        raise InputError(f"{folder}: no such file or directory.")
     if not folder.is_dir() or find_files(folder, "*_EntityTriples.txt"):
         raise InputError(f"{folder} is one graph. Give the other too, or a benchmark folder.")
     for marker, read in LAYOUTS.items():
