@@ -10,30 +10,14 @@ from scipy import sparse
 from kgalign.graph import Indices, KnowledgeGraph
 
 
-def relation_bags(
-    left: KnowledgeGraph, right: KnowledgeGraph, size: int, log_counts=True, directed=True
-) -> sparse.csr_array:
-    """log(1 + count) for the `size` commonest relations, as head and as tail apart."""
-    if not directed:
-        bags = _commonest(
-            [
-                _count(
-                    g.triples[:, [0, 2]].T.ravel(),
-                    np.tile(g.triples[:, 1], 2),
-                    (g.num_entities, g.num_relations),
-                )
-                for g in (left, right)
-            ],
-            size,
-        )
-        return bags.log1p() if log_counts else bags
+def relation_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sparse.csr_array:
+    """log(1 + count) for the 2 `size` commonest roles: being the head, or tail, of a relation."""
     counts = []
     for graph in (left, right):
         heads, relations, tails = graph.triples.T
         entities, roles = np.r_[heads, tails], np.r_[2 * relations, 2 * relations + 1]
         counts.append(_count(entities, roles, (graph.num_entities, 2 * graph.num_relations)))
-    bags = _commonest(counts, 2 * size)
-    return bags.log1p() if log_counts else bags
+    return _commonest(counts, 2 * size).log1p()
 
 
 def attribute_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sparse.csr_array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
+from typing import get_args
 
 from kgalign.errors import InputError
 
@@ -27,6 +28,8 @@ class TrainingConfig:
             value = getattr(self, field.name)
             if isinstance(value, int | float) and not 0 <= value < math.inf:
                 raise InputError(f"{field.name} must be finite and 0 or more, not {value}")
+            if (choices := get_args(field.type)) and value not in choices:
+                raise InputError(f"{field.name} must be one of {', '.join(choices)}, not {value!r}")
         self._require_positive("epochs", "check_every")
         self._require_below_one("self_training_start", "validation_share")
 

@@ -1,6 +1,8 @@
 """The training loop that the models share: epochs, self-training, validation and early stopping."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,6 +17,8 @@ from kgalign.models.config import TrainingConfig
 from kgalign.models.self_training import PseudoLinks
 
 _MOST_VALIDATION_LINKS = 500
+# Without early stopping, held-out seeds rejoin the others after this share of the epochs.
+_LOAN_ENDS = 0.5
 
 
 class Trainer(Protocol):
@@ -43,10 +47,10 @@ class EarlyStopping:
         self._best_score = -math.inf
         self._checks_since = 0
 
-    def should_stop(self, score: float, embeddings: Embeddings, model: nn.Module) -> bool:
+    def is_due(self, score: float, embeddings: Embeddings, trainer: Trainer) -> bool:
         self._checks_since += 1
         if score > self._best_score:
-            self.best = embeddings, _weights(model)
+            self.best = embeddings, _weights(trainer)
             self._best_score, self._checks_since = score, 0
         return self._checks_since >= self._patience
 
@@ -61,54 +65,52 @@ def fit(
     device: torch.device,
     seed: int,
 ) -> Trained:
-    """Train a model from `seed`, and leave torch's own random state as it was."""
-    gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
+    """Train a model. Between two checks, nothing waits for the device."""
     with (
-        torch.random.fork_rng(gpus),
+        _seeded(seed, device),
         torch.enable_grad(),
         ops.reuse_memory(),
         progress.bar(f"Training {name}", config.epochs) as bar,
     ):
+        trainer = trainer_class(task, config, signals, device)
+        split = _split_links(task, seed_links, config, trainer.needs_validation, seed)
+        seeds, validation = (torch.tensor(links, device=device) for links in split)
+        on_loan = not config.patience and not len(task.validation_links)
+        finder = PseudoLinks(task, np.vstack([seed_links, task.validation_links]), device)
+        guesses = seeds[:0]
+        stopping = EarlyStopping(config.patience)
+        history: list[dict[str, float]] = []
+
+        for start in range(0, config.epochs, config.check_every):
+            epochs = range(start, min(start + config.check_every, config.epochs))
+            history += _train_epochs(trainer, epochs, torch.cat([seeds, guesses]), bar)
+            done, log = epochs.stop / config.epochs, history[-1]
+            search = config.self_training and config.self_training_start <= done < 1
+            if search or len(validation) or done == 1:
+                embeddings = trainer.embed(validation)
+            if len(validation):
+                log |= _score(embeddings, validation)
+            if config.patience and stopping.is_due(log["validation_mrr"], embeddings, trainer):
+                break
+            if on_loan and done >= _LOAN_ENDS:
+                seeds, validation = torch.cat([seeds, validation]), validation[:0]
+            if search:
+                guesses = finder.renew(embeddings)
+                log["pseudo_links"] = len(guesses)
+
+    embeddings, weights = stopping.best or (embeddings, _weights(trainer))
+    return Trained(embeddings, weights, history, signals)
+
+
+@contextmanager
+def _seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for the length of the block, and leave the caller's random state as it was."""
+    gpus = range(torch.cuda.device_count() if device.type == "cuda" else 0)
+    with torch.random.fork_rng(gpus):
         torch.default_generator.manual_seed(seed)
         if gpus:
             torch.cuda.manual_seed_all(seed)
-        trainer = trainer_class(task, config, signals, device)
-        seeds, validation = (
-            torch.tensor(links, device=device)
-            for links in _split_links(task, seed_links, config, trainer.needs_validation, seed)
-        )
-        pseudo_links = PseudoLinks(task, np.vstack([seed_links, task.validation_links]), device)
-        pseudo_links.stable = config.stable
-        stopping = EarlyStopping(config.patience)
-        history: list[dict[str, float]] = []
-        links = seeds
-
-        # Between two checks, nothing waits for the device.
-        for start in range(0, config.epochs, config.check_every):
-            end = min(start + config.check_every, config.epochs)
-            history += _train_epochs(trainer, range(start, end), links, bar)
-            search = config.self_training and config.self_training_start <= end / config.epochs < 1
-            if (
-                search
-                or config.patience
-                or end == config.epochs
-                or (len(validation) and trainer.needs_validation)
-            ):
-                embeddings = trainer.embed(validation)
-                if len(validation):
-                    history[-1] |= _score(embeddings, validation)
-            if config.patience and stopping.should_stop(
-                history[-1]["validation_mrr"], embeddings, trainer.model
-            ):
-                break
-            if end / config.epochs >= config.release and not len(task.validation_links):
-                seeds, validation = torch.cat([seeds, validation]), validation[:0]
-            if search:
-                links = torch.cat([seeds, pseudo_links.renew(embeddings)])
-                history[-1]["pseudo_links"] = len(links) - len(seeds)
-
-    embeddings, weights = stopping.best or (embeddings, _weights(trainer.model))
-    return Trained(embeddings, weights, history, signals)
+        yield
 
 
 def _split_links(
@@ -163,5 +165,5 @@ def _score(embeddings: Embeddings, links: Tensor) -> dict[str, float]:
     }
 
 
-def _weights(model: nn.Module) -> dict[str, Tensor]:
-    return {name: value.to("cpu", copy=True) for name, value in model.state_dict().items()}
+def _weights(trainer: Trainer) -> dict[str, Tensor]:
+    return {name: value.to("cpu", copy=True) for name, value in trainer.model.state_dict().items()}

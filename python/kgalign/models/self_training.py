@@ -40,7 +40,6 @@ class PseudoLinks:
         ]
         self._rejected = _keys(torch.tensor(task.rejected_links, device=device))
         self._found_before = self._rejected[:0]
-        self.stable = True
 
     def renew(self, embeddings: Embeddings) -> Tensor:
         """Search again. The result replaces all earlier pseudo-links, so that errors can lapse."""
@@ -52,8 +51,6 @@ class PseudoLinks:
         found = _keys(pairs)
         keep = torch.isin(found, self._found_before) & ~torch.isin(found, self._rejected)
         self._found_before = found
-        if not self.stable:
-            return pairs
         return pairs[keep]
 
 

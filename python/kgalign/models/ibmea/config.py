@@ -10,30 +10,36 @@ from kgalign.models.config import TrainingConfig
 class IbmeaConfig(TrainingConfig):
     """IBMEA's settings. The paper's own are in configs/ibmea-paper.toml."""
 
-    epochs: int = 200
-    check_every: int = 10
+    epochs: int = 120
+    check_every: int = 5
+    self_training_start: float = 0.1
+
     batch_size: int = 3000
     """The links in a step. An epoch is one step."""
-    learning_rate: float = 6e-3
+    learning_rate: float = 0.02
     warm_up: float = 0.2
     """The share of the epochs over which the learning rate rises."""
+    final_rate_share: float = 0.8
+    """The share of the learning rate that is left at the end of its fall."""
     weight_decay: float = 0.01
     max_gradient_norm: float = 0.1
 
-    graph_size: int = 300
+    graph_size: int = 200
     """The width of the entity table and of the attention layers."""
+    dropout: float = 0.45
+    """The dropout rate on the entity table."""
+    residual: float = 0.5
+    """How much of the first attention layer's output is added to the second's."""
+    graph_variance: Literal["shared", "separate"] = "shared"
+    """Whether the graph's variance reads the mean's attention layers, or has two of its own."""
     feature_size: int = 100
     """The width of the relation, attribute and image modalities."""
     bag_size: int = 1000
     """How many of the commonest relations, and of the commonest attributes, an encoder sees."""
-    dropout: float = 0.45
-    """The dropout rate on the entity table."""
-    graph_variance: Literal["shared", "separate"] = "shared"
-    """Whether the graph's variance reads the mean's attention layers, or has two of its own."""
     initial_noise: float = 0.135
     """The standard deviation of every modality before training."""
-    fusion: Literal["validation", "training"] = "training"
-    """The links on which the modalities' weights are fitted."""
+    image_weight: Literal["validation", "training"] = "validation"
+    """The links on which the images' weight in the fused vector is fitted."""
 
     decoder: Literal["info_nce", "bernoulli"] = "info_nce"
     temperature: float = 0.1
@@ -45,26 +51,6 @@ class IbmeaConfig(TrainingConfig):
     """The weight of the Multi-Similarity loss on the fused vectors."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the products inside the contrastive losses. Sums are always float32."""
-
-    # EXPERIMENT
-    concat: int = 0
-    skip: float = 0.0
-    layers: int = 2
-    heads: int = 2
-    log_counts: bool = True
-    directed: bool = True
-    ms_alpha: float = 5.0
-    ms_beta: float = 40.0
-    ms_base: float = 0.5
-    cosine_length: float = 1.5
-    stable: bool = True
-    self_loops: bool = True
-    graph_nce: float = 1.0
-    feature_nce: float = 1.0
-    init: float = 1.0
-    elu: bool = True
-    release: float = 1.0
-    hidden_dropout: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

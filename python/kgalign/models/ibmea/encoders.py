@@ -1,6 +1,7 @@
 """IBMEA's encoders. Each gives a Gaussian's mean and log-variance for the entities asked for."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,58 +14,40 @@ from kgalign import ops
 from kgalign.models.ibmea.config import IbmeaConfig
 
 _DROPOUT_MASKS = 1024
+_ENTRIES_A_PIECE = 128
+_MAX_LOG_VARIANCE = 4.0
 
 
 class AttentionNetwork(nn.Module):
     """Two graph attention layers, each with two averaged heads that have diagonal weights."""
 
-    def __init__(self, size: int, config) -> None:
+    def __init__(self, config: IbmeaConfig) -> None:
         super().__init__()
-        self.config = config
-        self.weight = nn.Parameter(
-            torch.ones(config.layers, config.heads, size)
-        )  # [layer, head, d]
-        bound = 1 / math.sqrt(2 * size)
-        self.attention = nn.Parameter(
-            torch.empty(config.layers, config.heads, 2, size).uniform_(-bound, bound)
-        )
+        size, bound = config.graph_size, 1 / math.sqrt(2 * config.graph_size)
+        self.residual = config.residual
+        self.weight = nn.Parameter(torch.ones(2, 2, size))  # [layer, head, d]
+        self.attention = nn.Parameter(torch.empty(2, 2, 2, size).uniform_(-bound, bound))
 
     def forward(self, table: Tensor, adjacency: ops.Adjacency, rows: Tensor) -> Tensor:
-        hidden, outputs = table, []
-        for layer in range(self.config.layers):
-            if layer and self.config.elu:
-                hidden = functional.elu(hidden)
-            if layer and self.config.hidden_dropout:
-                hidden = functional.dropout(hidden, self.config.hidden_dropout, self.training)
-            hidden = ops.graph_attention(
-                hidden, self.weight[layer], self.attention[layer], adjacency
-            )
-            if layer == self.config.layers - 1 or self.config.concat or self.config.skip:
-                outputs.append(hidden.index_select(0, rows))
-        if self.config.concat == 1:
-            return torch.cat(outputs, 1)
-        if self.config.concat == 2:
-            return torch.cat([functional.layer_norm(o, o.shape[1:], eps=1e-9) for o in outputs], 1)
-        if self.config.skip:
-            return outputs[-1] + self.config.skip * outputs[-2]
-        return outputs[-1]
+        first = ops.graph_attention(table, self.weight[0], self.attention[0], adjacency)
+        hidden = functional.elu(first)
+        second = ops.graph_attention(hidden, self.weight[1], self.attention[1], adjacency)
+        output = second.index_select(0, rows)
+        return output + self.residual * first.index_select(0, rows) if self.residual else output
 
 
 class GraphEncoder(nn.Module):
     """A learned vector for each entity, mixed with its neighbours' by attention."""
 
-    def __init__(self, adjacency: ops.Adjacency, num_entities: int, config: IbmeaConfig) -> None:
+    def __init__(self, adjacency: ops.Adjacency, config: IbmeaConfig) -> None:
         super().__init__()
-        size = config.graph_size
+        count, size = adjacency.num_nodes, config.graph_size
+        separate = config.graph_variance == "separate"
         self.adjacency = adjacency
         self.dropout = config.dropout
-        self.table = nn.Parameter(
-            torch.randn(num_entities, size) / math.sqrt(num_entities) * config.init
-        )
-        self.mean_network = AttentionNetwork(size, config)
-        separate = config.graph_variance == "separate"
-        self.variance_network = AttentionNetwork(size, config) if separate else None
-        size *= config.layers if config.concat else 1
+        self.table = nn.Parameter(torch.randn(count, size) / math.sqrt(count))
+        self.mean_network = AttentionNetwork(config)
+        self.variance_network = AttentionNetwork(config) if separate else None
         self.norm = nn.LayerNorm(size)
         self.variance_scale = nn.Parameter(torch.full((size,), float(separate)))
         self.variance_bias = nn.Parameter(torch.full((size,), 2 * math.log(config.initial_noise)))
@@ -79,10 +62,9 @@ class GraphEncoder(nn.Module):
     def _dropped_table(self) -> Tensor:
         # Each row picks one of many fresh masks. On a CPU, drawing a mask of the table's size takes
         # as long as an attention layer.
-        masks = functional.dropout(
-            self.table.new_ones(_DROPOUT_MASKS, self.table.shape[1]), self.dropout
-        )
-        picks = torch.randint(_DROPOUT_MASKS, (len(self.table),), device=masks.device)
+        count, size = self.table.shape
+        masks = functional.dropout(self.table.new_ones(_DROPOUT_MASKS, size), self.dropout)
+        picks = torch.randint(_DROPOUT_MASKS, (count,), device=masks.device)
         return self.table * masks.index_select(0, picks)
 
 
@@ -102,7 +84,8 @@ class FeatureEncoder(nn.Module):
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         hidden = (self.features.project(rows, self.weight) + self.bias).relu_()
-        return self.mean(hidden), self.log_variance(hidden)
+        # A hub's bag is large, and the first step that draws it must not overflow.
+        return self.mean(hidden), self.log_variance(hidden).clamp(max=_MAX_LOG_VARIANCE)
 
 
 class Vectors:
@@ -129,15 +112,31 @@ class Bags:
 
 
 class _SparseMatrix:
+    """Multiplies in two steps, summing short pieces of rows and then each row's pieces.
+
+    A GPU sums a bag serially, and a common relation's bag holds most of the entities.
+    """
+
     def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
-        self._columns = torch.tensor(matrix.indices, dtype=torch.int64, device=device)
-        self._starts = torch.tensor(matrix.indptr[:-1], dtype=torch.int64, device=device)
+        row_starts = matrix.indptr[:-1]
+        starts = np.union1d(row_starts, np.arange(0, matrix.nnz, _ENTRIES_A_PIECE))
+        self._columns, self._piece_starts, self._pieces, self._row_starts = (
+            torch.tensor(array, dtype=torch.int64, device=device)
+            for array in (
+                matrix.indices,
+                starts,
+                np.arange(len(starts)),
+                np.searchsorted(starts, row_starts),
+            )
+        )
         self._values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
 
     def __matmul__(self, dense: Tensor) -> Tensor:
-        return functional.embedding_bag(
-            self._columns, dense.detach(), self._starts, mode="sum", per_sample_weights=self._values
+        sums = partial(functional.embedding_bag, mode="sum")
+        pieces = sums(
+            self._columns, dense.detach(), self._piece_starts, per_sample_weights=self._values
         )
+        return sums(self._pieces, pieces, self._row_starts)
 
 
 class _SparseProduct(torch.autograd.Function):

@@ -1,5 +1,6 @@
 """IBMEA's network: an encoder for each modality that is present, and their fusion."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +17,7 @@ from kgalign.models.ibmea.encoders import Bags, FeatureEncoder, GraphEncoder, Ve
 
 
 class Ibmea(nn.Module):
-    """Entities are numbered through the left graph and on through the right."""
+    """Entities are numbered through the left graph and on through the right. Images come last."""
 
     def __init__(
         self, task: Task, config: IbmeaConfig, signals: Sequence[str], device: torch.device
@@ -28,18 +29,12 @@ class Ibmea(nn.Module):
         if "structure" in signals:
             edges = np.vstack([left.triples[:, ::2], right.triples[:, ::2] + left.num_entities])
             count = left.num_entities + right.num_entities
-            adjacency = ops.Adjacency.from_edges(
-                torch.from_numpy(edges).to(device), count, self_loops=config.self_loops
-            )
-            self.encoders["structure"] = GraphEncoder(adjacency, count, config)
-        if "relations" in signals:
-            bags = Bags(
-                relation_bags(*graphs, config.bag_size, config.log_counts, config.directed), device
-            )
-            self.encoders["relations"] = FeatureEncoder(bags, config)
-        if "attributes" in signals:
-            bags = Bags(attribute_bags(*graphs, config.bag_size), device)
-            self.encoders["attributes"] = FeatureEncoder(bags, config)
+            adjacency = ops.Adjacency.from_edges(torch.from_numpy(edges).to(device), count)
+            self.encoders["structure"] = GraphEncoder(adjacency, config)
+        for name, make_bags in (("relations", relation_bags), ("attributes", attribute_bags)):
+            if name in signals:
+                bags = Bags(make_bags(*graphs, config.bag_size), device)
+                self.encoders[name] = FeatureEncoder(bags, config)
         if "images" in signals:
             vectors = Vectors(image_matrix(*graphs, edges), device)
             self.encoders["images"] = FeatureEncoder(vectors, config)
@@ -51,12 +46,15 @@ class Ibmea(nn.Module):
         return {name: encoder(rows) for name, encoder in self.encoders.items()}
 
     def fuse(self, parts: Sequence[Tensor]) -> Tensor:
-        """Join the modalities' vectors into unit vectors, each part as long as its weight."""
-        weights = functional.normalize(self.fusion_logits.softmax(0), dim=0)
-        return torch.cat(
-            [
-                part * (weight * part.square().sum(1, keepdim=True).clamp(min=1e-24).rsqrt())
-                for part, weight in zip(parts, weights, strict=True)
-            ],
-            dim=1,
-        )
+        """Join the first few modalities into unit vectors, each part as long as its weight."""
+        weights = functional.normalize(self.fusion_logits[: len(parts)].softmax(0), dim=0)
+        scaled = [
+            part * (weight / part.norm(dim=1, keepdim=True).clamp(min=1e-12))
+            for part, weight in zip(parts, weights, strict=True)
+        ]
+        return torch.cat(scaled, dim=1)
+
+    @torch.no_grad()
+    def set_image_weight(self, weight: float) -> None:
+        """Make the images' part `weight` times as long as the other parts together."""
+        self.fusion_logits[-1] = (2 * self.fusion_logits[:-1]).logsumexp(0) / 2 + math.log(weight)

@@ -8,8 +8,9 @@ from torch import Tensor
 from kgalign import ops
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
+from kgalign.models.ibmea.bernoulli import bernoulli_loss
 from kgalign.models.ibmea.config import IbmeaConfig
-from kgalign.models.ibmea.losses import bernoulli_loss, fit_fusion
+from kgalign.models.ibmea.image_weight import fit_image_weight
 from kgalign.models.ibmea.model import Ibmea
 from kgalign.models.optimisers import Adam
 from kgalign.models.steps import replayed, shuffled_batches
@@ -23,14 +24,14 @@ class Trainer:
     ) -> None:
         self.config = config
         self.model = Ibmea(task, config, signals, device)
-        self.needs_validation = config.fusion == "validation" and len(signals) > 1
-        self.model.fusion_logits.requires_grad_(not self.needs_validation)
-        self._right_rows = range(
-            task.left.num_entities, task.left.num_entities + task.right.num_entities
+        self.needs_validation = config.image_weight == "validation" and "images" in signals[1:]
+        self._image_weight: float | None = None
+        first = task.left.num_entities
+        self._right_rows = range(first, first + task.right.num_entities)
+        self._offsets = torch.tensor([0, first], device=device)
+        self._optimiser = Adam(
+            self.model.parameters(), config.learning_rate, weight_decay=config.weight_decay
         )
-        self._offsets = torch.tensor([0, self._right_rows.start], device=device)
-        learned = [weight for weight in self.model.parameters() if weight.requires_grad]
-        self._optimiser = Adam(learned, config.learning_rate, weight_decay=config.weight_decay)
 
     def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
         """One step, on a random batch of the links."""
@@ -41,24 +42,15 @@ class Trainer:
 
     @replayed
     def _step(self, batch: Tensor) -> Tensor:
-        config = self.config
+        config, rows = self.config, (batch + self._offsets).T.flatten()
         samples, decoder, bottleneck = [], [], []
-        for name, (mean, log_variance) in self.model((batch + self._offsets).T.flatten()).items():
+        for name, (mean, log_variance) in self.model(rows).items():
             sample, kl = ops.gaussian_sample_kl(mean, log_variance)
             samples.append(sample)
-            decoder.append(
-                self._decode(*sample.chunk(2))
-                * (config.graph_nce if name == "structure" else config.feature_nce)
-            )
+            decoder.append(self._decode(*sample.chunk(2)))
             bottleneck.append(getattr(config, f"beta_{name}") * kl.mean())
-        fused = self.model.fuse(samples)
-        hybrid = ops.multi_similarity(
-            *fused.chunk(2),
-            precision=config.precision,
-            alpha=config.ms_alpha,
-            beta=config.ms_beta,
-            base=config.ms_base,
-        )
+        left, right = self.model.fuse(samples).chunk(2)
+        hybrid = ops.multi_similarity(left, right, precision=config.precision)
         terms = torch.stack([sum(decoder), sum(bottleneck), config.hybrid_weight * hybrid])
         loss = terms.sum()
         gradients = torch.autograd.grad(loss, self._optimiser.parameters)
@@ -71,19 +63,22 @@ class Trainer:
         return ops.info_nce(left, right, self.config.temperature, precision=self.config.precision)
 
     def _learning_rate(self, epoch: int) -> float:
-        """A linear rise, then the first part of a cosine's fall."""
-        warm_up = self.config.warm_up * self.config.epochs
-        fall = max(epoch - warm_up, 0) / (self.config.cosine_length * self.config.epochs - warm_up)
+        """A linear rise, then a cosine's fall."""
+        config = self.config
+        warm_up = config.warm_up * config.epochs
         rise = min((epoch + 1) / (warm_up + 1), 1)
-        return self.config.learning_rate * rise * (1 + math.cos(math.pi * fall)) / 2
+        fall = math.sin(math.pi / 2 * max(epoch - warm_up, 0) / (config.epochs - warm_up)) ** 2
+        return config.learning_rate * rise * (1 - (1 - config.final_rate_share) * fall)
 
     @torch.no_grad()
     def embed(self, validation_links: Tensor) -> Embeddings:
-        """The fused means, after fitting the modalities' weights on the validation links."""
+        """The fused means. Validation links, while there are any, refit the images' weight."""
         rows = torch.arange(self._right_rows.stop, device=self._offsets.device)
         means = [mean for mean, _ in self.model.eval()(rows).values()]
         self.model.train()
         if self.needs_validation and len(validation_links):
-            logits = fit_fusion(means, validation_links + self._offsets, self._right_rows)
-            self.model.fusion_logits.copy_(logits)
+            links, rest = validation_links + self._offsets, self.model.fuse(means[:-1])
+            self._image_weight = fit_image_weight(means[-1], rest, links, self._right_rows)
+        if self._image_weight is not None:
+            self.model.set_image_weight(self._image_weight)
         return Embeddings(*self.model.fuse(means).tensor_split([self._right_rows.start]))

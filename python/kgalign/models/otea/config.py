@@ -39,6 +39,7 @@ class OteaConfig(TrainingConfig):
 
     # EXPERIMENT
     stable: bool = True
+    fewest: int = 8
     release: float = 1.0
     init: float = 0.01
     relation_init: float = 0.03

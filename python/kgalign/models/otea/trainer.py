@@ -109,7 +109,8 @@ class Trainer:
 
     def _group_batches(self) -> Tensor:
         """[batches, n, 2] entities, drawn from each graph with no regard to links."""
-        size, count = min(self.config.group_batch, *self._sizes), self.config.group_batches
+        size = min(self.config.group_batch, *self._sizes)
+        count = min(self.config.group_batches, max(self._sizes) // size)  # at most one pass
         sides = [torch.arange(total, device=self._offsets.device) for total in self._sizes]
         return torch.stack([shuffled_batches(side, size, count) for side in sides], dim=2)
 

@@ -1,5 +1,7 @@
 """TransE on one graph."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -24,7 +26,8 @@ class TransE:
 
     def train_epoch(self) -> Tensor:
         """One pass over the triples. Returns the mean margin loss."""
-        return self._fit(shuffled_batches(self._triples, self._config.triple_batch))
+        size = min(self._config.triple_batch, math.ceil(len(self._triples) / self._config.fewest))
+        return self._fit(shuffled_batches(self._triples, size))
 
     @replayed
     def _fit(self, batches: Tensor) -> Tensor:

@@ -1,0 +1,18 @@
+"""The Bernoulli decoder of IBMEA's supplement."""
+
+from torch import Tensor
+from torch.nn import functional
+
+_NEGATIVES = 256
+
+
+def bernoulli_loss(left: Tensor, right: Tensor, temperature: float) -> Tensor:
+    """Binary cross-entropy of "these two are linked", at odds exp((cosine - 1/2) / temperature).
+
+    Row i of `left` is linked to row i of `right`. A batch is in random order, so the first rows of
+    `right` are a sample of negatives for all the others. The result is the mean over `left`.
+    """
+    left, right = functional.normalize(left, dim=1), functional.normalize(right, dim=1)
+    linked = functional.softplus((0.5 - (left * right).sum(1)) / temperature)
+    sampled = functional.softplus((left @ right[:_NEGATIVES].T - 0.5) / temperature)
+    return (linked.sum() + sampled.sum() - sampled.diagonal().sum()) / len(left)
