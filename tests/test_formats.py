@@ -2,7 +2,9 @@
 
 import bz2
 import gzip
+import os
 import random
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -79,3 +81,11 @@ def expected(tmp_path_factory):
 )
 def test_every_format_gives_the_same_links(suffix, expected, tmp_path):
     assert links_from(tmp_path, suffix).equals(expected)
+
+
+@pytest.mark.skipif("KGALIGN_TEST_DATA" not in os.environ, reason="needs KGALIGN_TEST_DATA")
+@pytest.mark.parametrize("graphs", ["person_turtle/person?.ttl", "person_rdfxml/person1?.rdf"])
+def test_the_oaei_persons_align_without_seeds(graphs):
+    folder = Path(os.environ["KGALIGN_TEST_DATA"], "oaei")
+    run = kgalign.align(kgalign.load(*sorted(folder.glob(graphs))), model="none")
+    assert run.evaluate(folder / "person_turtle/person-gold.ttl")["links"]["f1"] >= 0.99

@@ -19,7 +19,8 @@ from kgalign.matching import MATCHERS
 from kgalign.models import MODELS
 
 _SHIPPED = Path(__file__).parent / "configs"
-SECTIONS = {name: entry.config for name, entry in [*MODELS.items(), *MATCHERS.items()]}
+SECTIONS = {name: model.config for name, model in MODELS.items()}
+SECTIONS |= {name: matcher.config for name, matcher in MATCHERS.items()}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _BOOLEANS = {"true": True, "false": False}
 
@@ -118,7 +119,7 @@ def _keys(cls: type) -> dict[str, Any]:
 
 
 def _flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping) and (value or key in SECTIONS):
             flat |= _flatten(value, f"{prefix}{key}.")

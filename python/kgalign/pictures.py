@@ -28,11 +28,12 @@ def add_pictures(
     entity: the percent-encoded identifier, or its last part, as `Q42.jpg` is for `.../entity/Q42`.
     """
     graphs = {"left": task.left, "right": task.right}
-    shares = (
-        zip(folders, (["left"], ["right"]), strict=True) if isinstance(folders, tuple) else None
-    )
+    if isinstance(folders, tuple):
+        shares = [(folder, [side]) for folder, side in zip(folders, SIDES, strict=True)]
+    else:
+        shares = [(folders, list(SIDES))]
     read, set_aside = task.summary.read, task.summary.set_aside
-    for folder, sides in shares or [(folders, list(SIDES))]:
+    for folder, sides in shares:
         if folder is None:
             continue
         vectors, log = embed_folder(folder, model, device=choose_device(device)), Log()

@@ -23,6 +23,7 @@ from kgalign.features.names import entity_names
 from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.matching import MATCHERS, Matching
 from kgalign.matching.base import Candidates, Estimate, Links, Match, known_links, unlinked
+from kgalign.overview import announce
 from kgalign.runs import Run
 from kgalign.runs.result import Result
 from kgalign.runs.scoring import choose_device, embedding_arrays
@@ -68,7 +69,7 @@ def align(
         seed=seed,
     )
     job = _Job(task.blind(), config)
-    job.announce(held_out=len(task.test_links))
+    announce(job.named, config, device=job.device.type, held_out=len(task.test_links))
     matching = job.match()
     result = job.collect(matching)
     with job.stage("evaluate"):
@@ -89,8 +90,7 @@ class _Job:
         self.trained: models.Trained | None = None
         with self.stage("names"):
             left, right = (
-                replace(graph, names=entity_names(graph), images=None)
-                for graph in (task.left, task.right)
+                replace(graph, names=entity_names(graph)) for graph in (task.left, task.right)
             )
         self.named = replace(task, left=left, right=right)
 
@@ -101,62 +101,6 @@ class _Job:
         yield
         inner = sum(self.seconds.values()) - before
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start - inner
-
-    def announce(self, held_out: int) -> None:
-        """Say what was read and what will be done with it."""
-        task, config = self.task, self.config
-        lines = task.summary.lines()
-        for side, graph in (("Left", task.left), ("Right", task.right)):
-            lines.append(
-                f"{side} graph: {graph.num_entities:,} entities, {len(graph.triples):,} triples, "
-                f"{len(graph.literals):,} attribute triples"
-            )
-        links = {
-            "of them accepted in review": len(task.accepted_links),
-            "for validation": len(task.validation_links),
-            "held out for scoring": held_out,
-            "rejected in review": len(task.rejected_links),
-        }
-        extra = "".join(f", {count:,} {role}" for role, count in links.items() if count)
-        lines.append(f"Links: {len(task.seed_links):,} seeds{extra}")
-
-        groups: dict[str, list[str]] = {"Signals": []}
-        for signal in SIGNALS:
-            groups.setdefault(self._why_unused(signal) or "Signals", []).append(signal)
-        lines += [f"{why}: {', '.join(signals) or 'none'}" for why, signals in groups.items()]
-        lines.append(
-            f"Aligning with model {config.model}, matcher {config.matcher}, on {self.device}"
-        )
-        progress.say("\n".join(lines))
-        for name in config.sections.keys() - {config.model, config.matcher}:
-            progress.warn(f"the {name} settings have no effect, since this run doesn't use {name}.")
-
-    def _why_unused(self, signal: str) -> str | None:
-        config = self.config
-        usable = MATCHERS[config.matcher].signals
-        if config.model in models.MODELS:
-            usable += models.MODELS[config.model].signals
-        present = [
-            {
-                "structure": len(graph.triples),
-                "relations": len(graph.triples),
-                "attributes": len(graph.literals),
-                "values": len(graph.literals) - graph.literals["value"].null_count,
-                "names": len(named.names) - named.names.null_count,
-                "images": graph.images is not None and len(graph.images.rows),
-            }[signal]
-            for graph, named in (
-                (self.task.left, self.named.left),
-                (self.task.right, self.named.right),
-            )
-        ]
-        if signal in config.without:
-            return "  left out"
-        if not any(present):
-            return "  in neither graph"
-        if not all(present):
-            return f"  only in the {'left' if present[0] else 'right'} graph"
-        return None if signal in usable else "  not used by this model and matcher"
 
     def learn(self, links: Indices) -> models.Embeddings | None:
         config = self.config

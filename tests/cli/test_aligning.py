@@ -63,6 +63,7 @@ def test_the_destination_is_checked_before_anything_is_read(inputs, tmp_path):
         (["--matcher", "csls"], "seed link"),
         (["--matcher", "csls", "--min-confidence", "0.9"], "gives no confidence"),
         (["--without", "names", "--text-model", "x"], "--text-model compares names"),
+        (["--without", "structure,relations,attributes,values,names"], "No signal is left"),
         (["--image-model", "x"], "no --images option"),
         (["--names", "a", "--left-names", "b"], "not both"),
         (["--config", "."], "Is a directory"),

@@ -125,3 +125,10 @@ def test_info_and_the_list_of_datasets(tmp_path):
     listed = succeed("datasets", "list", "--folder", tmp_path).out
     assert "dbp15k" in listed and "(fetched)" not in listed
     assert "wikidata" in refusal("datasets", "fetch", "wikidata", "--folder", tmp_path)
+
+
+def test_fetch_prints_the_folder_and_the_citation(tmp_path, monkeypatch):
+    monkeypatch.setattr("kgalign.io.datasets.fetch", lambda name, folder: folder / name)
+    done = succeed("datasets", "fetch", "mmkg", "--folder", tmp_path)
+    assert done.out == f"{tmp_path / 'mmkg'}\n"
+    assert done.err.startswith("Please cite: ") and "2019" in done.err

@@ -57,8 +57,11 @@ def test_a_name_finds_its_entity_and_a_fragment_gets_suggestions(hostile_run):
         hostile_run.explain("Q42")
 
 
-def test_signals_that_were_left_out_are_not_shown_as_evidence(task):
-    run = kgalign.align(task, model="none", without=["values"], settings=FEW_ROUNDS)
-    best = run.explain(run.links["left"][0].as_py())[0].candidates[0]
-    assert best.shared_neighbours
-    assert best.same_values == best.different_values == []
+@pytest.mark.parametrize(
+    ("signal", "shown"), [("values", set()), ("names", {"founded", "size", "code"})]
+)
+def test_signals_that_were_left_out_are_not_shown_as_evidence(task, signal, shown):
+    run = kgalign.align(task, model="none", without=[signal], settings=FEW_ROUNDS)
+    best = [run.explain(left)[0].candidates[0] for left in run.links["left"][:8].to_pylist()]
+    values = [value for each in best for value, _ in each.same_values + each.different_values]
+    assert {value.attribute.split("/")[-1] for value in values} == shown

@@ -154,6 +154,8 @@ def align(
             images=vectors,
             review=review or None,
         )
+        if seed_ratio and not len(task.seed_links) + len(task.test_links):
+            progress.warn("--seed-ratio has no links to split. Give some with --links.")
         if pictures is not None:
             task = kgalign.add_pictures(task, pictures, model=image_model, device=config.device)
         loading = time.perf_counter() - start

@@ -101,7 +101,7 @@ def _verdict(candidate: Candidate) -> None:
     status, style = _STATUSES[candidate.status]
     parts = [status]
     if candidate.confidence is not None:
-        parts.append(f"confidence {candidate.confidence:.3f}")
+        parts.append(f"confidence {candidate.confidence:.4f}")
     if candidate.score is not None:
         parts.append(f"score {candidate.score:.3f}")
     show("   " + ", ".join(parts), style)

@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgalign.features.names import name_attributes
 from kgalign.features.values import parse_values
 from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, positions
 from kgalign.runs.result import Result
@@ -42,8 +43,9 @@ def compared_values(result: Result, pairs: Indices) -> pa.Table:
     """
     if "values" not in result.record["signals"]:
         pairs = pairs[:0]
-    left = _values(result.task.left, "left", pairs[:, 0])
-    right = _values(result.task.right, "right", pairs[:, 1])
+    names = "names" not in result.record["config"]["without"]
+    left = _values(result.task.left, "left", pairs[:, 0], names)
+    right = _values(result.task.right, "right", pairs[:, 1], names)
 
     # Each side keeps one row for each join key, so that many-valued attributes don't multiply.
     equal = _join(_first(left, ["left_entity", "text"]), _numbered(pairs), "left_entity")
@@ -90,10 +92,12 @@ def _edges(graph: KnowledgeGraph, side: Side, entities: Indices) -> pa.Table:
     )
 
 
-def _values(graph: KnowledgeGraph, side: Side, entities: Indices) -> pa.Table:
+def _values(graph: KnowledgeGraph, side: Side, entities: Indices, names: bool) -> pa.Table:
     """These entities' values. How a value reads depends on all of its attribute's values."""
     attribute = graph.literals["attribute"].to_numpy()
     wanted = attribute[np.isin(graph.literals["entity"].to_numpy(), entities)]
+    if not names:
+        wanted = wanted[~name_attributes(graph)[wanted]]
     rows = np.flatnonzero(np.isin(attribute, wanted))
     values = parse_values(graph.literals.take(rows))
     codes = values.text.dictionary_encode().indices.to_numpy()

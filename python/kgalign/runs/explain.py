@@ -14,7 +14,7 @@ from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, positions
 from kgalign.matching.base import among, known_links
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
-from kgalign.runs.tables import lookup
+from kgalign.runs.tables import lookup, names_of
 
 Status = Literal["linked", "unsure", "candidate", "given", "accepted", "rejected"]
 
@@ -88,14 +88,16 @@ def _find(task: Task, text: str) -> list[tuple[int, int]]:
             return [(column, index) for column, index in enumerate(indices) if index >= 0]
 
     folded = pc.utf8_lower(text)
-    named = [_where(pc.equal(pc.utf8_lower(graph.names), folded)) for graph in graphs]
+    named = [_where(pc.equal(pc.utf8_lower(names_of(graph)), folded)) for graph in graphs]
     if max(map(len, named)) == 1:
         return [(column, int(rows[0])) for column, rows in enumerate(named) if len(rows)]
 
     similar: list[str] = []
     for graph, rows in zip(graphs, named, strict=True):
         if not any(map(len, named)):
-            searched = pc.binary_join_element_wise(graph.entities, graph.names.fill_null(""), "\n")
+            searched = pc.binary_join_element_wise(
+                graph.entities, names_of(graph).fill_null(""), "\n"
+            )
             rows = _where(pc.match_substring(searched, text, ignore_case=True))
         similar += sorted(graph.entities.take(rows).to_pylist(), key=len)[:_SUGGESTIONS]
     problem = "names several entities" if any(map(len, named)) else "is in neither graph"
@@ -163,7 +165,7 @@ def _explain(result: Result, column: int, index: int, count: int) -> Explanation
 
 
 def _entity(graph: KnowledgeGraph, index: int) -> Entity:
-    return Entity(graph.entities[index].as_py(), graph.names[index].as_py())
+    return Entity(graph.entities[index].as_py(), names_of(graph)[index].as_py())
 
 
 def _edge(graph: KnowledgeGraph, side: Side, row: dict[str, Any]) -> Edge:

@@ -29,7 +29,7 @@ class Result:
     record: dict[str, Any]
     """The content of run.json."""
     task: Task
-    """Without test links and images, and with each graph's `names` filled in."""
+    """Without test links, and with each graph's `names` filled in."""
     proposals: Links
     """All of the matcher's links, however unsure, best first."""
     candidates: Candidates
@@ -125,7 +125,7 @@ class Result:
 
 def _read_record(folder: Path) -> dict[str, Any]:
     if not (folder / RECORD).is_file():
-        cause = f"it has no {RECORD}" if folder.is_dir() else "there is no such folder"
+        cause = f"it has no {RECORD}" if folder.is_dir() else "no folder has that name"
         raise InputError(f"{folder} is not a run: {cause}. `kgalign align --out RUN` makes one.")
     record = storage.read_json(folder / RECORD)
     if not is_run(folder):

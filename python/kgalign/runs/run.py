@@ -19,7 +19,7 @@ from kgalign.matching.base import FrozenScores, Links, known_links, unlinked
 from kgalign.runs import explain, report, storage
 from kgalign.runs.folder import staged
 from kgalign.runs.result import Result
-from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup
+from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup, names_of
 
 
 class Run:
@@ -137,7 +137,9 @@ class Run:
         links = self.result.proposals.take(np.arange(len(self.result.found()))[::-1][:count])
         table = link_table(task, links)
         for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
-            table = table.append_column(f"{side}_name", graph.names.take(links.pairs[:, column]))
+            table = table.append_column(
+                f"{side}_name", names_of(graph).take(links.pairs[:, column])
+            )
         io.write_review(table, path)
         return len(table)
 

@@ -1,9 +1,11 @@
 """A run's arrays of indices, as tables of identifiers."""
 
+from typing import cast
+
 import numpy as np
 import pyarrow as pa
 
-from kgalign.graph import SIDES, Indices, Task, positions
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, positions
 from kgalign.matching.base import Candidates, Floats, Links, pair_keys
 from kgalign.runs.storage import Arrays
 
@@ -18,6 +20,11 @@ def places(groups: Indices) -> Indices:
     index = np.arange(len(groups))
     starts = np.diff(groups, prepend=-1) != 0
     return index - np.maximum.accumulate(np.where(starts, index, 0))
+
+
+def names_of(graph: KnowledgeGraph) -> pa.StringArray:
+    """A name or a null for each entity. The graphs of a run always have the column."""
+    return cast(pa.StringArray, graph.names)
 
 
 def link_table(task: Task, links: Links) -> pa.Table:

@@ -15,6 +15,11 @@ const numberCell = (...children) => html("td", { class: "number" }, ...children)
 const key = (colour, label) => html("span", { class: `key ${colour}` }, label);
 const short = (identifier) => identifier.replace(/^\w+:\/\/\S*[/#](?=[^/#\d])/, "");
 
+function namedCell(name, identifier) {
+  if (!name || name === identifier) return html("td", {}, text(identifier));
+  return html("td", {}, text(name), html("span", { class: "identifier" }, text(identifier)));
+}
+
 function once(compute) {
   let value;
   return () => (value ??= compute());
@@ -141,7 +146,7 @@ function drawTraining() {
       xRange: extent(rows.map((row) => row.epoch)),
       yRange: extent(points.map((point) => point[1])),
     };
-    const options = { width: 270, height: 140, xLabel: "epoch", xStep: 1, title, ...ranges };
+    const options = { width: 220, height: 140, xLabel: "epoch", xStep: 1, title, ...ranges };
     const chart = lineChart([{ colour: "first", points }], options);
     byId("training").append(html("div", {}, html("h3", {}, title), chart));
   }
@@ -156,8 +161,8 @@ function drawCorrespondences() {
   const row = ({ kind, inverse, left, right, weight, support }) =>
     html("tr", {}, [
       html("td", { class: "muted" }, inverse ? `${kind}, inverse` : kind),
-      html("td", {}, text(left)),
-      html("td", {}, text(right)),
+      namedCell(short(left), left),
+      namedCell(short(right), right),
       numberCell(fixed(weight, 2)),
       numberCell(whole(support)),
     ]);
@@ -256,11 +261,8 @@ function evidenceRow(link) {
 }
 
 function linkRow(link) {
-  const entity = ({ linked, identifiers, names }) => {
-    const [identifier, name] = [identifiers[linked[link]], names[linked[link]]];
-    if (!name || name === identifier) return html("td", {}, text(identifier));
-    return html("td", {}, text(name), html("span", { class: "identifier" }, text(identifier)));
-  };
+  const entity = ({ linked, identifiers, names }) =>
+    namedCell(names[linked[link]], identifiers[linked[link]]);
   const confidence = run.confidence?.[link];
   const level = { class: link < run.kept ? "first" : "faint", style: `width: ${100 * confidence}%` };
   const meter = calibrated ? html("div", { class: "meter" }, html("div", level)) : null;

@@ -1,0 +1,66 @@
+"""The summary before training: what was read, and what will be done with it."""
+
+from kgalign import progress
+from kgalign.config import Config
+from kgalign.errors import InputError
+from kgalign.graph import SIGNALS, KnowledgeGraph, Task
+from kgalign.matching import MATCHERS
+from kgalign.models import MODELS
+
+
+def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
+    """Print the summary, and refuse a job with no signal. Each graph's `names` are filled in."""
+    lines = task.summary.lines()
+    for side, graph in (("Left", task.left), ("Right", task.right)):
+        lines.append(
+            f"{side} graph: {graph.num_entities:,} entities, {len(graph.triples):,} triples, "
+            f"{len(graph.literals):,} attribute triples"
+        )
+    links = {
+        "of them accepted in review": len(task.accepted_links),
+        "for validation": len(task.validation_links),
+        "held out for scoring": held_out,
+        "rejected in review": len(task.rejected_links),
+    }
+    others = "".join(f", {count:,} {role}" for role, count in links.items() if count)
+    lines.append(f"Links: {len(task.seed_links):,} seeds{others}")
+
+    by_reason: dict[str | None, list[str]] = {}
+    for signal in SIGNALS:
+        by_reason.setdefault(_why_unused(signal, task, config), []).append(signal)
+    used = by_reason.pop(None, [])
+    unused = [f"{reason}: {', '.join(signals)}" for reason, signals in by_reason.items()]
+    if not used:
+        raise InputError(f"No signal is left to align on ({'; '.join(unused)}).")
+    lines += [f"Signals: {', '.join(used)}", *(f"  {line}" for line in unused)]
+    lines.append(f"Aligning with model {config.model}, matcher {config.matcher}, on {device}")
+
+    for line in lines:
+        progress.say(progress.printable(line))
+    for name in sorted(config.sections.keys() - {config.model, config.matcher}):
+        progress.warn(f"the {name} settings have no effect, since this run doesn't use {name}.")
+
+
+def _why_unused(signal: str, task: Task, config: Config) -> str | None:
+    left, right = _has(task.left, signal), _has(task.right, signal)
+    if signal in config.without:
+        return "left out"
+    if not (left or right):
+        return "in neither graph"
+    if not (left and right):
+        return f"only in the {'left' if left else 'right'} graph"
+    by_model = config.model in MODELS and signal in MODELS[config.model].signals
+    if by_model or signal in MATCHERS[config.matcher].signals:
+        return None
+    return "not used by this model and matcher"
+
+
+def _has(graph: KnowledgeGraph, signal: str) -> bool:
+    return {
+        "structure": len(graph.triples) > 0,
+        "relations": len(graph.triples) > 0,
+        "attributes": len(graph.literals) > 0,
+        "values": graph.literals["value"].null_count < len(graph.literals),
+        "names": graph.names is not None and graph.names.null_count < graph.num_entities,
+        "images": graph.images is not None and len(graph.images.rows) > 0,
+    }[signal]
