@@ -1,5 +1,6 @@
 """Exact top-k and ranks by dot product."""
 
+import os
 from functools import partial
 
 import torch
@@ -35,8 +36,12 @@ def build_topk(kind: str, shape: tuple[int, int, int], k: int, device: str) -> C
     for size in chunk_sizes(queries, keys):
         contenders[f"torch, {size} rows"] = partial(chunked, size)
     if device == "cpu" and installed("faiss"):
+        # FAISS brings an OpenBLAS that takes newer processors for old ones, and runs 3x slower.
+        if torch.backends.cpu.get_cpu_capability() == "AVX512":
+            os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
         import faiss
 
+        faiss.cvar.distance_compute_blas_query_bs = 1024
         contenders["FAISS"] = partial(
             faiss.knn, queries.numpy(), keys.numpy(), k, faiss.METRIC_INNER_PRODUCT
         )

@@ -18,17 +18,28 @@ struct TranseLoss : TripleBatch {
 };
 #define KG_TRANSE_LOSS KG_TRIPLE_BATCH, dtype, dim, entities, relations, p, normalize, margin, scale
 
+// What the CPU keeps of a triple or a negative for the backward pass. CUDA draws and scores again.
+struct TranseTerm {
+  uint32_t head, relation, tail;
+  float scales[2];  // of the head and the tail
+  float weight;     // times the residual (L2) or its signs (L1), the derivative by the residual
+  uint32_t active;  // in a violated margin
+};
+static_assert(sizeof(TranseTerm) == 7 * 4, "Python allocates these");
+
 struct TranseForward : TranseLoss {
-  float* loss;  // [1]
-  KG_DERIVED_FIELDS(KG_TRANSE_LOSS, loss)
+  float* loss;        // [1]
+  TranseTerm* terms;  // [batch, 1 + count], CPU only
+  KG_DERIVED_FIELDS(KG_TRANSE_LOSS, loss, terms)
 };
 
-// Draws the same negatives again, and writes every row of both gradients.
+// Writes every row of both gradients.
 struct TranseBackward : TranseLoss {
-  const float* grad_loss;  // [1]
-  float* grad_entities;    // [num_entities, dim]
-  float* grad_relations;   // [num_relations, dim]
-  KG_DERIVED_FIELDS(KG_TRANSE_LOSS, grad_loss, grad_entities, grad_relations)
+  const TranseTerm* terms;  // [batch, 1 + count], CPU only
+  const float* grad_loss;   // [1]
+  float* grad_entities;     // [num_entities, dim]
+  float* grad_relations;    // [num_relations, dim]
+  KG_DERIVED_FIELDS(KG_TRANSE_LOSS, terms, grad_loss, grad_entities, grad_relations)
 };
 
 // The loss, then one Adam update of each row that appears in a violated margin (in the triple or

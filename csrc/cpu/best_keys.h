@@ -34,6 +34,8 @@ class BestKeys {
   BestKeys() = default;
   BestKeys(Entry* memory, int64_t k) : entries_(memory), k_(k) {}
 
+  int64_t size() const { return size_; }
+
   void offer(Entry entry) {
     entries_[size_] = entry;
     size_ += entry < worst_;

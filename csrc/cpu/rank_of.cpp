@@ -34,9 +34,8 @@ void count_in_panel(const RankOf& call, const ScoreBounds<Float32>& bounds, int6
   for (int lane = 0; lane < kPanel; ++lane) {
     float level = kInfinity;  // on the estimates' scale
     if (lane < panel.count) {
-      const float* query = query_row(call, first + lane);
-      level = exact[lane] = exact_score(call, query, call.targets[first + lane]);
-      if (call.l2) level = (dot(query, query, call.dim) - level * level) / 2;
+      exact[lane] = exact_score(call, query_row(call, first + lane), call.targets[first + lane]);
+      level = bounds.level(panel, lane, exact[lane]);
     }
     target[lane / kLanes][lane % kLanes] = level;
   }

@@ -74,6 +74,7 @@ class ScoreBounds {
     uint32_t* words;  // [steps, kPanel], then room for one centred and one packed row
     Floats scale[kTileVectors], reach[kTileVectors], slack[kTileVectors];
     Sum start[kTileVectors];
+    float constant[kPanel];  // the query's own part of the score
   };
 
   const int64_t tiles;
@@ -96,7 +97,10 @@ class ScoreBounds {
     parallel_for(context, tiles, grain, [&](int64_t tile, int64_t end, int thread) {
       for (; tile < end; ++tile) describe_keys(tile, buffers_[thread]);
     });
-    for (int64_t tile = 0; tile < tiles; ++tile) longest_ = std::max(longest_, keys_[tile].longest);
+    for (int64_t tile = 0; tile < tiles; ++tile) {
+      longest_ = std::max(longest_, keys_[tile].longest);
+      mean_size_ += keys_[tile].size / tiles;
+    }
     finite.raise();
   }
 
@@ -108,20 +112,32 @@ class ScoreBounds {
     const float centre = norm_of(query_centre(), call_.dim) + norm_of(key_centre(), call_.dim);
     for (int lane = 0; lane < kPanel; ++lane) {
       const float* query = query_row(call_, first + std::min(lane, panel.count - 1));
-      const Packed row = pack(query, query_centre(), 0, spare);
+      const float scale = scale_for(query, 1, query_centre());
+      const Packed row = pack(query, query_centre(), scale, 0, spare);
       set_panel_lane(panel.words, lane, kPlain ? static_cast<const void*>(query) : spare, steps_);
       finite_.see_norm(row.norm);
+      panel.constant[lane] = sum_over(call_.dim, [&](int64_t c, auto lanes) KG_LAMBDA {
+        const Floats x = lanes.load(query + c), middle = load(key_centre() + c);
+        return call_.l2 ? (x - middle) * (x - middle) * -0.5f : x * middle;
+      });
       const int v = lane / kLanes, i = lane % kLanes;
-      panel.scale[v][i] = row.scale;
+      panel.scale[v][i] = scale;
       panel.start[v][i] = row.offset_product;
       panel.reach[v][i] = row.residual + row.norm * (residual_share() + 2 * rounding_);
       // What the exact score's own rounding adds, beyond the terms that grow with the key.
-      panel.slack[v][i] =
-          rounding_ * (call_.l2 ? squared(row.norm + shift_norm_) + shift_norm_ * longest_
-                                : centre * (2 * longest_ + row.norm + centre));
+      panel.slack[v][i] = 2 * rounding_ *
+                          (call_.l2 ? squared(row.norm + shift_norm_) + shift_norm_ * longest_
+                                    : centre * (2 * longest_ + row.norm + centre));
     }
     return panel;
   }
+
+  // An exact score on the estimates' scale. The bounds' slack covers the rounding here.
+  float level(const Panel& panel, int lane, float score) const {
+    return (call_.l2 ? -0.5f * score * score : score) - panel.constant[lane];
+  }
+
+  Floats typical_error(const Panel& panel, int v) const { return panel.reach[v] * mean_size_; }
 
   // Calls see(v, estimates of the tile's keys, their error) for each vector of queries. Rows past
   // the last key are -inf.
@@ -140,7 +156,7 @@ class ScoreBounds {
         if constexpr (kPlain) {
           estimates[r] = sums[r][v] + keys.bias[r];
         } else {
-          estimates[r] = to_floats(sums[r][v]) * keys.scale[r] * panel.scale[v] + keys.bias[r];
+          estimates[r] = to_floats(sums[r][v]) * (panel.scale[v] * keys.scale) + keys.bias[r];
         }
       }
       see(v, estimates, panel.reach[v] * keys.size + (panel.slack[v] + keys.slack));
@@ -149,13 +165,13 @@ class ScoreBounds {
 
  private:
   struct KeyTile {
-    float scale[kTileRows], bias[kTileRows];
+    float scale, bias[kTileRows];
     float size, slack, longest;  // the largest among its keys
   };
 
   struct Packed {
-    float scale, norm, residual;  // the norms of the centred row, and of what quantising lost
-    int32_t offset_product;       // cancels the offset of the other operand
+    float norm, residual;    // the norms of the centred row, and of what quantising lost
+    int32_t offset_product;  // cancels the offset of the other operand
   };
 
   KG_INLINE float squared(float x) { return x * x; }
@@ -172,8 +188,10 @@ class ScoreBounds {
     }
   }
 
-  // About |s| / |k - c| for a Gaussian key. Keys that lose more count as larger.
-  float residual_share() const { return 0.3f * sqrtf(2 * logf(2.0f * call_.dim)) / levels(); }
+  // About |s| / |k - c| for a tile of Gaussian keys. Keys that lose more count as larger.
+  float residual_share() const {
+    return 0.3f * sqrtf(2 * logf(1.0f * kTileRows * call_.dim)) / levels();
+  }
 
   // Any centre is correct, so a sample's mean will do.
   void find_centres() {
@@ -192,50 +210,61 @@ class ScoreBounds {
     shift_norm_ = norm_of(shift(), call_.dim);
   }
 
+  float scale_for(const float* rows, int64_t count, const float* centre) const {
+    if (kPlain) return 1;
+    Floats largest = splat(1e-30f);
+    for (const float* row = rows; row < rows + count * call_.dim; row += call_.dim) {
+      for_vectors(call_.dim, [&](int64_t c, auto lanes) KG_LAMBDA {
+        largest = max(largest, abs(lanes.load(row + c) - load(centre + c)));
+      });
+    }
+    return max_of(largest) / levels();
+  }
+
   // When quantised, leaves the packed row at `spare`, and the centred one at spare + width.
-  Packed pack(const float* row, const float* centre, int offset, uint32_t* spare) const {
+  Packed pack(const float* row, const float* centre, float scale, int offset,
+              uint32_t* spare) const {
     const int64_t dim = call_.dim;
     if constexpr (kPlain) {
-      return {1, norm_of(row, dim), 0, 0};
+      return {norm_of(row, dim), 0, 0};
     } else {
       typedef typename Format::Element Elements
           __attribute__((vector_size(kLanes * sizeof(typename Format::Element))));
       float* centred = reinterpret_cast<float*>(spare + width_);
-      Floats largest = splat(1e-30f), squares{}, lost{}, total{};
+      const float inverse = 1 / scale;
+      Floats squares{}, lost{}, total{};
       for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
-        const Floats x = lanes.load(row + c) - load(centre + c);
-        store(centred + c, x);
-        largest = max(largest, abs(x));
-        squares += x * x;
-      });
-      const float scale = max_of(largest) / levels(), inverse = 1 / scale;
-      for (int64_t c = 0; c < dim; c += kLanes) {
-        const Floats x = load(centred + c), shifted = x * inverse + kRounder;
+        const Floats x = lanes.load(row + c) - load(centre + c), shifted = x * inverse + kRounder;
         const Floats level = shifted - kRounder, residual = x - level * scale;
+        squares += x * x;
         lost += residual * residual;
         total += level;
+        store(centred + c, x);
         store(spare + c / Format::kPack,
               __builtin_convertvector((Words)shifted + offset, Elements));
-      }
+      });
       const float norm = norm_from(sum_of(squares), dim);
       const float offset_product = norm <= FLT_MAX ? -Format::kOffset * sum_of(total) : 0;
-      return {scale, norm, norm_from(sum_of(lost), dim), static_cast<int32_t>(offset_product)};
+      return {norm, norm_from(sum_of(lost), dim), static_cast<int32_t>(offset_product)};
     }
   }
 
   void describe_keys(int64_t tile, uint32_t* spare) {
     KeyTile& keys = keys_[tile];
     keys.size = keys.slack = keys.longest = 0;
+    const int64_t first = tile * kTileRows,
+                  count = std::min<int64_t>(kTileRows, call_.num_keys - first);
+    keys.scale = scale_for(key_row(call_, first), count, key_centre());
     const float size_per_residual = kPlain ? 0 : 1 / residual_share();
     for (int r = 0; r < kTileRows; ++r) {
-      const int64_t wanted = tile * kTileRows + r, j = std::min(wanted, call_.num_keys - 1);
+      const int64_t wanted = first + r, j = std::min(wanted, call_.num_keys - 1);
       Packed row;
       float bias = call_.bias ? call_.bias[j] : 0.0f, magnitude = fabsf(bias);
       if constexpr (kPlain) {
-        row = pack(key_row(call_, j), nullptr, 0, nullptr);
+        row = pack(key_row(call_, j), nullptr, 1, 0, nullptr);
         if (tile + 1 == tiles) std::memcpy(packed_ + r * steps_, key_row(call_, j), 4 * steps_);
       } else {
-        row = pack(key_row(call_, j), key_centre(), Format::kOffset, spare);
+        row = pack(key_row(call_, j), key_centre(), keys.scale, Format::kOffset, spare);
         std::copy_n(spare, steps_, packed_ + wanted * steps_);
         bias += dot(shift(), reinterpret_cast<float*>(spare + width_), call_.dim);
       }
@@ -243,7 +272,6 @@ class ScoreBounds {
       if (call_.l2) bias -= squared(row.norm) / 2, magnitude = 2 * squared(row.norm);
       finite_.see(bias);
       finite_.see_norm(row.norm);
-      keys.scale[r] = row.scale;
       keys.bias[r] = wanted == j ? bias : -kInfinity;
       keys.size = std::max({keys.size, row.norm + row.residual, row.residual * size_per_residual});
       keys.slack = std::max(keys.slack, rounding_ * magnitude + FLT_MIN);
@@ -259,7 +287,7 @@ class ScoreBounds {
   KeyTile* const keys_;     // [tiles]
   uint32_t* const packed_;  // [tiles * kTileRows, steps]; in float32, only the last tile
   float* const centres_;    // [3, width]
-  float shift_norm_ = 0, longest_ = 0;
+  float shift_norm_ = 0, longest_ = 0, mean_size_ = 0;
 };
 
 // Cuts the keys' tiles into enough segments that `groups` of queries occupy every thread.

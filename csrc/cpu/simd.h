@@ -47,6 +47,16 @@ KG_INLINE Floats splat(float x) { return x - Floats{}; }
 KG_INLINE Floats to_floats(Ints x) { return __builtin_convertvector(x, Floats); }
 KG_INLINE Floats abs(Floats x) { return (Floats)((Ints)x & 0x7FFFFFFF); }
 
+// Keeps a product from being fused with the sum that follows it.
+KG_INLINE Floats rounded(Floats x) {
+#ifdef __x86_64__
+  asm("" : "+v"(x));
+#elif defined(__aarch64__)
+  asm("" : "+w"(x));
+#endif
+  return x;
+}
+
 KG_INLINE Ints lane_numbers() {
   static constexpr int32_t kNumbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
   return load<Ints>(kNumbers);

@@ -17,15 +17,30 @@ struct Hits {
   int64_t size, capacity;
 
   void keep_above(const Floats* thresholds) {
-    float floor[kPanel];
-    std::memcpy(floor, thresholds, sizeof floor);
     int64_t kept = 0;
     for (int64_t i = 0; i < size; ++i) {
-      const bool keep = upper[i] >= floor[where[i] >> 8];
+      const bool keep = is_above(i, thresholds);
       upper[kept] = upper[i], tile[kept] = tile[i], where[kept] = where[i];
       kept += keep;
     }
     size = kept;
+  }
+
+  Hits split_off_above(const Floats* thresholds) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < size; ++i) {
+      const bool keep = !is_above(i, thresholds);
+      std::swap(upper[kept], upper[i]), std::swap(tile[kept], tile[i]);
+      std::swap(where[kept], where[i]);
+      kept += keep;
+    }
+    const int64_t rest = size - kept;
+    size = kept;
+    return {upper + kept, tile + kept, where + kept, rest, rest};
+  }
+
+  bool is_above(int64_t i, const Floats* thresholds) const {
+    return upper[i] >= reinterpret_cast<const float*>(thresholds)[where[i] >> 8];
   }
 
   int64_t keys() const {
@@ -204,7 +219,7 @@ class Finder {
           lane_numbers() + v * kLanes < panel.count ? splat(-FLT_MAX) : splat(kInfinity);
     }
 
-    const auto visit = [&](int64_t begin, int64_t end, auto record) KG_LAMBDA {
+    const auto visit = [&](int64_t begin, int64_t end, auto record, auto rare) KG_LAMBDA {
       int64_t bucket = begin % count, size = hits.size;
       for (int64_t tile = task.first_tile + begin; tile < task.first_tile + end; ++tile) {
         Floats* lower = buckets + bucket * kTileVectors;
@@ -216,7 +231,7 @@ class Finder {
           if (!record) return;
           const Floats needed = thresholds[v] - error;
           const uint32_t chosen = lanes_at_least(top, needed);
-          if (!chosen) return;
+          if (rare && !chosen) return;
           Ints where = (lane_numbers() + v * kLanes) << 8;
           KG_UNROLL for (int r = 0; r < kTileRows; ++r) {
             where = estimates[r] >= needed ? where | 1 << r : where;
@@ -237,31 +252,54 @@ class Finder {
 
     // The first tiles are visited twice, since their first thresholds would let everything in.
     int64_t seen = std::min(tiles, std::clamp(tiles / 24, count, 2 * count));
-    visit(0, seen, std::false_type{});
+    visit(0, seen, std::false_type{}, std::true_type{});
     raise_thresholds();
     for (int64_t next = 0; next < tiles;) {
       const int64_t room = (hits.capacity - hits.size) / kPanel - 1, stop = seen + seen / 2 + 1;
       const int64_t end = std::min({tiles, stop, next + room});
-      visit(next, end, std::true_type{});
+      // While hits are common, recording none costs less than a mispredicted branch.
+      if (kLanes == 16 && next < 120 * call_.k) {
+        visit(next, end, std::true_type{}, std::false_type{});
+      } else {
+        visit(next, end, std::true_type{}, std::true_type{});
+      }
       next = end;
       if (next == stop || (next == tiles && seen < tiles)) raise_thresholds(), seen = next;
       if (next < tiles && hits.size < hits.capacity * 3 / 4) continue;
       hits.keep_above(thresholds);
       if (next < tiles && hits.size < hits.capacity / 2) continue;
+      if (Format::kPack > 1 && hits.size > 2 * call_.k * task.count && hits.size < 4 * budget) {
+        // The likeliest keys go first, since their exact scores make a higher threshold.
+        Floats likely[kTileVectors];
+        for (int v = 0; v < kTileVectors; ++v) {
+          likely[v] = thresholds[v] + bounds.typical_error(panel, v) * 1.9f;
+        }
+        const Hits first = hits.split_off_above(likely);
+        if ((budget -= first.keys()) < 0) return false;
+        score_hits(task, first, best);
+        for (int lane = 0; lane < task.count; ++lane) {
+          if (best[lane].size() < call_.k) continue;
+          const float level = bounds.level(panel, lane, best[lane].sorted()[call_.k - 1].score());
+          Floats& threshold = thresholds[lane / kLanes];
+          threshold[lane % kLanes] = std::max(threshold[lane % kLanes], level);
+        }
+        hits.keep_above(thresholds);
+      }
       if ((budget -= hits.keys()) < 0) return false;
       score_hits(task, hits, best);
+      hits.size = 0;
     }
     return true;
   }
 
-  void score_hits(const Task& task, Hits& hits, BestKeys* best) const {
+  void score_hits(const Task& task, const Hits& hits, BestKeys* best) const {
     const auto key_of = [&](int64_t i, int rows) {
       return int64_t{hits.tile[i]} * kTileRows + __builtin_ctz(rows);
     };
     for (int64_t i = 0; i < hits.size; ++i) {
       const int64_t ahead = std::min(i + 4, hits.size - 1);
       prefetch_row(key_row(call_, key_of(ahead, hits.where[ahead])),
-                   std::min<int64_t>(call_.dim, 256));
+                   std::min<int64_t>(call_.dim, 1024));
       const int lane = hits.where[i] >> 8;
       for (int rows = hits.where[i] & 255; rows; rows &= rows - 1) {
         const int64_t j = key_of(i, rows);
@@ -269,7 +307,6 @@ class Finder {
         best[lane].offer(Entry::of(exact_score(call_, query_row(call_, task.first + lane), j), j));
       }
     }
-    hits.size = 0;
   }
 
   const TopK& call_;

@@ -1,7 +1,10 @@
-// Each term (a triple or a negative) leaves the gradient by its residual h + r - t. Sorting the
-// terms' ends by row then lets one thread sum each row, in a fixed order and with no atomics.
+// Scoring leaves a few numbers for each term (a triple or a negative). Sorting the terms' ends by
+// row then lets one thread sum each row's gradient, in a fixed order and with no atomics. Residuals
+// are found again there: reading the tables is cheaper than passing vectors between cores.
 #include "common/transe.h"
 
+#include <new>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 
@@ -26,114 +29,101 @@ void check_triples(const TripleBatch& call, const Triple* triples, int64_t size)
   }
 }
 
-// A triple's term is followed by those of its negatives.
-struct Terms {
-  int64_t size;
-  Triple* triples;    // [size]
-  float* weights;     // [size]: the loss's derivative by the residual is weight * direction
-  bool* active;       // [size]: in a violated margin
-  float* directions;  // [size, dim]
-  float loss;
+using Term = TranseTerm;
+
+KG_INLINE int64_t term_count(const TranseLoss& call) { return call.batch * (call.count + 1); }
+
+// h + r - t
+struct Residual {
+  const float *head, *relation, *tail;
+  float head_scale, tail_scale;
+
+  KG_LAMBDA Residual(const TranseLoss& call, const Term& term)
+      : head(static_cast<const float*>(call.entities) + term.head * call.dim),
+        relation(static_cast<const float*>(call.relations) + term.relation * call.dim),
+        tail(static_cast<const float*>(call.entities) + term.tail * call.dim),
+        head_scale(term.scales[0]),
+        tail_scale(term.scales[1]) {}
+
+  template <class Lanes>
+  KG_LAMBDA Floats at(int64_t i, Lanes lanes) const {
+    // Both ends are rounded alike, so that equal ones cancel exactly.
+    const Floats h = rounded(lanes.load(head + i) * head_scale);
+    return (h + lanes.load(relation + i)) - rounded(lanes.load(tail + i) * tail_scale);
+  }
 };
 
-struct Entity {
-  const float* row;
-  float scale;
-};
-
-template <bool kKeep>
-KG_INLINE float energy(const TranseLoss& call, Entity head, const float* relation, Entity tail,
-                       float* direction) {
-  const auto residual = [&](int64_t i, auto lanes) KG_LAMBDA {
-    Floats h = lanes.load(head.row + i) * head.scale, t = lanes.load(tail.row + i) * tail.scale;
-#ifdef __x86_64__
-    asm("" : "+v"(h), "+v"(t));  // rounds both alike, so that equal ends cancel exactly
-#elif defined(__aarch64__)
-    asm("" : "+w"(h), "+w"(t));
-#endif
-    return (h + lanes.load(relation + i)) - t;
-  };
+KG_INLINE float energy(const TranseLoss& call, const Residual residual) {
   if (call.p == 1) {
-    return sum_over(call.dim, [&](int64_t i, auto lanes) KG_LAMBDA {
-      const Floats x = residual(i, lanes);
-      if (kKeep) lanes.store(direction + i, to_floats((x < 0.0f) - (x > 0.0f)));
-      return abs(x);
-    });
+    return sum_over(call.dim,
+                    [&](int64_t i, auto lanes) KG_LAMBDA { return abs(residual.at(i, lanes)); });
   }
   return sqrtf(sum_over(call.dim, [&](int64_t i, auto lanes) KG_LAMBDA {
-    const Floats x = residual(i, lanes);
-    if (kKeep) lanes.store(direction + i, x);
+    const Floats x = residual.at(i, lanes);
     return x * x;
   }));
 }
 
-template <bool kKeep>
-Terms score(const TranseLoss& call, Context& context) {
+// Returns the loss. A triple's term is followed by those of its negatives.
+float score(const TranseLoss& call, Term* terms, Context& context) {
   check_triples(call, call.triples, call.batch);
   if (call.negatives) check_triples(call, call.negatives, call.batch * call.count);
   const int64_t dim = call.dim, each = call.count + 1;
+  if (term_count(call) >> 31) throw std::length_error("a batch can have under 2^31 triples in all");
   const int64_t grain = rows_per_run(each * std::max<int64_t>(dim, 64));
   const int64_t runs = ceil_div(call.batch, grain);
-  Terms terms{call.batch * each};
-  if (terms.size >> 31) throw std::length_error("a batch can have under 2^31 triples in all");
-  terms.triples = context.scratch<Triple>(terms.size);
-  if (kKeep) {
-    terms.directions = context.scratch<float>(terms.size * (dim + 2));
-    terms.weights = terms.directions + terms.size * dim;
-    terms.active = reinterpret_cast<bool*>(terms.weights + terms.size);
-  }
   double* losses = context.scratch<double>(runs);
   const auto* entities = static_cast<const float*>(call.entities);
-  const auto* relations = static_cast<const float*>(call.relations);
-  const auto look_up = [&](int64_t index) KG_LAMBDA {
-    const float* row = entities + index * dim;
-    return Entity{row, call.normalize ? inverse_norm(row, dim) : 1.0f};
-  };
-  const auto weight = [&](float energy) { return call.p == 1 ? 1 : energy == 0 ? 0 : 1 / energy; };
 
+  // Separate loops keep each one's steps independent, so the processor overlaps their latencies.
   parallel_for(context, call.batch, grain, [&](int64_t begin, int64_t end, int) {
+    Term *const first = terms + begin * each, *const last = terms + end * each;
+    Term* next = first;
+    const auto add = [&](const Triple& t) KG_LAMBDA {
+      *next++ = {uint32_t(t.head), uint32_t(t.relation), uint32_t(t.tail), {1, 1}};
+    };
     for (int64_t b = begin; b < end; ++b) {
-      terms.triples[b * each] = call.triples[b];
+      add(call.triples[b]);
       for (int64_t j = 0; j < call.count; ++j) {
-        terms.triples[b * each + 1 + j] = negative_of(call, call.triples[b], b * call.count + j);
+        add(negative_of(call, call.triples[b], b * call.count + j));
       }
     }
-    const auto energy_of = [&](int64_t term, Entity head, Entity tail) KG_LAMBDA {
-      const Triple& ahead = terms.triples[std::min(term + 6, end * each - 1)];
-      prefetch_row(entities + ahead.head * dim, std::min<int64_t>(dim, 128));
-      prefetch_row(entities + ahead.tail * dim, std::min<int64_t>(dim, 128));
-      return energy<kKeep>(call, head, relations + terms.triples[term].relation * dim, tail,
-                           kKeep ? terms.directions + term * dim : nullptr);
+
+    const auto scale_of = [&](uint32_t entity)
+                              KG_LAMBDA { return inverse_norm(entities + entity * dim, dim); };
+    for (Term* own = first; call.normalize && own < last; own += each) {
+      own->scales[0] = scale_of(own->head), own->scales[1] = scale_of(own->tail);
+      for (Term* term = own + 1; term < own + each; ++term) {
+        // A sampled negative keeps one end. Finding which without a branch saves a misprediction.
+        const uint32_t ends[] = {term->head, term->tail};
+        const int changed = term->head == own->head;
+        const bool both = !changed & (term->tail != own->tail);
+        term->scales[changed] = scale_of(ends[changed]);
+        term->scales[!changed] = both ? scale_of(term->tail) : own->scales[!changed];
+      }
+    }
+
+    // The weight holds the energy at first.
+    for (Term* term = first; term < last; ++term) term->weight = energy(call, {call, *term});
+
+    const auto weigh = [&](Term* term, bool active, float times) KG_LAMBDA {
+      term->active = active;
+      term->weight = call.p == 1 ? times : term->weight == 0 ? 0 : times / term->weight;
     };
     double loss = 0;
-    for (int64_t first = begin * each; first < end * each; first += each) {
-      const Triple& triple = terms.triples[first];
-      const Entity head = look_up(triple.head), tail = look_up(triple.tail);
-      const float positive = energy_of(first, head, tail);
+    for (Term* own = first; own < last; own += each) {
       int64_t violations = 0;
-      for (int64_t term = first + 1; term < first + each; ++term) {
-        const Triple& t = terms.triples[term];
-        // A sampled negative keeps one end. Choosing it without a branch saves a misprediction.
-        const bool same_head = t.head == triple.head;
-        const Entity fresh = look_up(same_head ? t.tail : t.head);
-        const Entity ends[] = {same_head || t.tail == triple.tail ? tail : look_up(t.tail), fresh,
-                               head};
-        const float negative = energy_of(term, ends[1 + same_head], ends[same_head]);
-        const float hinge = call.margin + positive - negative;
-        const bool active = !(hinge <= 0);
-        loss += active ? hinge : 0.0f;
-        violations += active;
-        if (kKeep) terms.active[term] = active, terms.weights[term] = -weight(negative);
+      for (Term* term = own + 1; term < own + each; ++term) {
+        const float hinge = max(Floats{}, splat(call.margin + own->weight - term->weight))[0];
+        loss += hinge;
+        violations += hinge != 0;
+        weigh(term, hinge != 0, -1);
       }
-      if (kKeep)
-        terms.active[first] = violations, terms.weights[first] = violations * weight(positive);
+      weigh(own, violations, violations);
     }
     losses[begin / grain] = loss;
   });
-  double loss = 0;
-  for (int64_t i = 0; i < runs; ++i) loss += losses[i];
-  terms.loss = static_cast<float>(loss * call.scale);
-  return terms;
+  return static_cast<float>(std::accumulate(losses, losses + runs, 0.0) * call.scale);
 }
 
 // Rows are numbered with the entities first and the relations after them.
@@ -142,21 +132,42 @@ struct Contribution {
   uint32_t source;  // 2 * term, plus 1 for a tail
 };
 
-struct Contributions {
-  Contribution* items;
-  int64_t size;
+// The contributions to the rows that have any, in order of row.
+struct Rows {
+  const Contribution* items;
+  const int64_t* starts;  // [count + 1]
+  int64_t count;
+
+  int64_t operator[](int64_t n) const { return items[starts[n]].row; }
+
+  // Calls body(begin, end, thread) on runs of about equal work, a few for each thread.
+  template <class Body>
+  void for_runs(const Context& context, int64_t dim, Body body) const {
+    const auto work_before = [&](const int64_t& start) { return start + 2 * (&start - starts); };
+    const int64_t work = work_before(starts[count]);
+    const int64_t runs = std::clamp<int64_t>(work / rows_per_run(dim), 1, 4 * context.threads);
+    const auto first = [&](int64_t run) {
+      const auto earlier = [&](const int64_t& start) {
+        return work_before(start) < work * run / runs;
+      };
+      return std::partition_point(starts, starts + count, earlier) - starts;
+    };
+    parallel_for(context, runs, 1, [&](int64_t run, int64_t, int thread) {
+      body(first(run), first(run + 1), thread);
+    });
+  }
 };
 
-Contributions sort_by_row(const TranseLoss& call, const Terms& terms, Context& context) {
-  Contribution* items = context.scratch<Contribution>(6 * terms.size);
-  Contribution* spare = items + 3 * terms.size;
+Rows sort_by_row(const TranseLoss& call, const Term* terms, Context& context) {
+  Contribution* items = context.scratch<Contribution>(6 * term_count(call) + 2);
+  Contribution* spare = items + 3 * term_count(call) + 1;
   int64_t size = 0;
-  for (uint32_t term = 0; term < terms.size; ++term) {
-    const Triple& t = terms.triples[term];
-    items[size] = {static_cast<uint32_t>(t.head), 2 * term};
-    items[size + 1] = {static_cast<uint32_t>(call.num_entities + t.relation), 2 * term};
-    items[size + 2] = {static_cast<uint32_t>(t.tail), 2 * term + 1};
-    size += 3 * terms.active[term];
+  for (uint32_t n = 0; n < term_count(call); ++n) {
+    const Term& term = terms[n];
+    items[size] = {term.head, 2 * n};
+    items[size + 1] = {static_cast<uint32_t>(call.num_entities + term.relation), 2 * n};
+    items[size + 2] = {term.tail, 2 * n + 1};
+    size += 3 * term.active;
   }
   // A radix sort, whose cost does not grow with the tables as a counting sort's would.
   const int bits = 64 - __builtin_clzll(call.num_entities + call.num_relations);
@@ -170,7 +181,13 @@ Contributions sort_by_row(const TranseLoss& call, const Terms& terms, Context& c
     for (int64_t i = 0; i < size; ++i) spare[next[digit(items[i])]++] = items[i];
     std::swap(items, spare);
   }
-  return {items, size};
+  int64_t *starts = new (spare) int64_t[size + 1], count = 0;
+  for (int64_t i = 0; i < size; ++i) {
+    starts[count] = i;
+    count += i == 0 || items[i].row != items[i - 1].row;
+  }
+  starts[count] = size;
+  return {items, starts, count};
 }
 
 KG_INLINE float* row_of(const TranseLoss& call, void* entities, void* relations, int64_t row) {
@@ -179,37 +196,34 @@ KG_INLINE float* row_of(const TranseLoss& call, void* entities, void* relations,
              : static_cast<float*>(relations) + (row - call.num_entities) * call.dim;
 }
 
-// Calls take(row, previous row or -1, gradient, a row that comes soon) for each row that has one.
-template <class Take>
-void for_row_gradients(const TranseLoss& call, const Terms& terms, Contributions sorted,
-                       float scale, Context& context, Take take) {
-  const int64_t dim = call.dim, head = std::min<int64_t>(dim, 128);
-  const Contribution* items = sorted.items;
-  const PerThread<float> sums(context, round_up(dim, kLanes));
-  const int64_t grain = std::max(rows_per_run(dim), sorted.size / (8 * context.threads));
-  parallel_for(context, sorted.size, grain, [&](int64_t i, int64_t end, int thread) {
-    float* sum = sums[thread];
-    while (i > 0 && i < end && items[i].row == items[i - 1].row) ++i;  // the previous run's row
-    while (i < end) {
-      const int64_t row = items[i].row, previous = i ? int64_t{items[i - 1].row} : -1;
-      const int64_t soon = items[std::min(i + 12, sorted.size - 1)].row;
-      prefetch_row(row_of(call, call.entities, call.relations, soon), head);
-      for_vectors(dim, [&](int64_t c, auto) KG_LAMBDA { store(sum + c, Floats{}); });
-      for (; i < sorted.size && items[i].row == row; ++i) {
-        const int64_t term = items[i].source / 2;
-        prefetch_row(terms.directions + items[std::min(i + 8, sorted.size - 1)].source / 2 * dim,
-                     head);
-        const float weight = terms.weights[term] * scale * (1 - 2 * int(items[i].source % 2));
-        for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
-          store(sum + c, load(sum + c) + lanes.load(terms.directions + term * dim + c) * weight);
-        });
-      }
-      if (call.normalize && row < call.num_entities) {
-        through_normalization(row_of(call, call.entities, nullptr, row), sum, dim, sum);
-      }
-      take(row, previous, sum, soon);
-    }
-  });
+constexpr int kBlock = 16;  // rows that go through each stage together
+
+// The gradients of rows [begin, end), as [end - begin, dim rounded up to whole vectors].
+void find_gradients(const TranseLoss& call, const Term* terms, const Rows& rows, int64_t begin,
+                    int64_t end, float scale, float* sums) {
+  const int64_t dim = call.dim, padded = round_up(dim, kLanes), last = rows.starts[rows.count] - 1;
+  std::fill_n(sums, (end - begin) * padded, 0.0f);
+  float* sum = sums;
+  for (int64_t i = rows.starts[begin], row = rows[begin]; i < rows.starts[end]; ++i) {
+    const Contribution item = rows.items[i];
+    sum += (item.row != row) * padded, row = item.row;
+    __builtin_prefetch(terms + rows.items[std::min(i + 24, last)].source / 2);
+    const Term& term = terms[item.source / 2];
+    const Residual residual(call, term);
+    const Residual soon(call, terms[rows.items[std::min(i + 6, last)].source / 2]);
+    const float weight = term.weight * scale * (1 - 2 * int(item.source % 2));
+    const bool signs = call.p == 1;
+    for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
+      __builtin_prefetch(soon.head + c), __builtin_prefetch(soon.tail + c);
+      Floats x = residual.at(c, lanes);
+      if (signs) x = to_floats((x < 0.0f) - (x > 0.0f));
+      store(sum + c, load(sum + c) + x * weight);
+    });
+  }
+  for (int64_t n = begin; call.normalize && n < end && rows[n] < call.num_entities; ++n) {
+    sum = sums + (n - begin) * padded;
+    through_normalization(row_of(call, call.entities, nullptr, rows[n]), sum, dim, sum);
+  }
 }
 
 }  // namespace
@@ -224,48 +238,74 @@ void run(const SampleNegatives& call, Context& context) {
 }
 
 void run(const TranseForward& call, Context& context) {
-  *call.loss = score<false>(call, context).loss;
+  *call.loss = score(call, call.terms, context);
 }
 
 void run(const TranseBackward& call, Context& context) {
-  const Terms terms = score<true>(call, context);
-  const Contributions sorted = sort_by_row(call, terms, context);
-  const int64_t entities = call.num_entities, dim = call.dim;
+  const Rows rows = sort_by_row(call, call.terms, context);
+  const int64_t entities = call.num_entities, dim = call.dim, padded = round_up(dim, kLanes);
+  const PerThread<float> buffers(context, kBlock * padded);
   const auto gradient = [&](int64_t row) {
     return row_of(call, call.grad_entities, call.grad_relations, row);
   };
-  const auto clear = [&](int64_t from, int64_t to) {
+  // Zeros the span of rows [n, end), with the gap before it, and the last span's gap after it.
+  const auto clear = [&](int64_t n, int64_t end) {
+    const int64_t from = n ? rows[n - 1] + 1 : 0;
+    const int64_t to = end < rows.count ? rows[end - 1] + 1 : entities + call.num_relations;
     const int64_t middle = std::clamp(entities, from, to);
     if (from < middle) std::fill_n(gradient(from), (middle - from) * dim, 0.0f);
     if (middle < to) std::fill_n(gradient(middle), (to - middle) * dim, 0.0f);
   };
-  for_row_gradients(call, terms, sorted, call.scale * *call.grad_loss, context,
-                    [&](int64_t row, int64_t previous, const float* sum, int64_t) KG_LAMBDA {
-                      clear(previous + 1, row);
-                      std::copy_n(sum, dim, gradient(row));
-                    });
-  clear(sorted.size ? sorted.items[sorted.size - 1].row + 1 : 0, entities + call.num_relations);
+  if (rows.count == 0) return clear(0, 0);
+  rows.for_runs(context, dim, [&](int64_t begin, int64_t end, int thread) {
+    for (; begin < end; begin += kBlock) {
+      const int64_t stop = std::min(end, begin + kBlock);
+      clear(begin, stop);
+      find_gradients(call, call.terms, rows, begin, stop, call.scale * *call.grad_loss,
+                     buffers[thread]);
+      for (int64_t n = begin; n < stop; ++n) {
+        const float* sum = buffers[thread] + (n - begin) * padded;
+        float* out = gradient(rows[n]);
+        for_vectors(dim,
+                    [&](int64_t c, auto lanes) KG_LAMBDA { lanes.store(out + c, load(sum + c)); });
+      }
+    }
+  });
 }
 
 void run(const TranseAdam& call, Context& context) {
-  const Terms terms = score<true>(call, context);
-  const int64_t dim = call.dim;
+  Term* terms = context.scratch<Term>(term_count(call));
+  *call.loss = score(call, terms, context);
+  const Rows rows = sort_by_row(call, terms, context);
+  const int64_t dim = call.dim, padded = round_up(dim, kLanes);
+  float* gradients = context.scratch<float>(rows.count * padded);
+  rows.for_runs(context, dim, [&](int64_t begin, int64_t end, int) {
+    for (; begin < end; begin += kBlock) {
+      find_gradients(call, terms, rows, begin, std::min(end, begin + kBlock), call.scale,
+                     gradients + begin * padded);
+    }
+  });
   const float step_size = adam_step_size(call);
-  const auto update = [&](int64_t row, int64_t, const float* sum, int64_t soon) KG_LAMBDA {
-    prefetch_row(call.moments + soon * 2 * dim, std::min<int64_t>(2 * dim, 256));
-    float* values = row_of(call, call.entities, call.relations, row);
-    float* moments = call.moments + row * 2 * dim;
-    for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
-      Floats first = lanes.load(moments + c), second = lanes.load(moments + dim + c);
-      Floats value = lanes.load(values + c);
-      adam_element<VectorMath>(call, step_size, lanes.load(sum + c), first, second, value);
-      lanes.store(moments + c, first);
-      lanes.store(moments + dim + c, second);
-      lanes.store(values + c, value);
-    });
-  };
-  for_row_gradients(call, terms, sort_by_row(call, terms, context), call.scale, context, update);
-  *call.loss = terms.loss;
+  rows.for_runs(context, dim, [&, adam = call](int64_t n, int64_t end, int) {
+    for (; n < end; ++n) {
+      float* values = row_of(call, call.entities, call.relations, rows[n]);
+      float* moments = call.moments + rows[n] * 2 * dim;
+      const int64_t ahead = rows[std::min(n + 4, end - 1)];
+      const float* soon = call.moments + ahead * 2 * dim;
+      const float* soon_values = row_of(call, call.entities, call.relations, ahead);
+      for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
+        __builtin_prefetch(soon + c, 1), __builtin_prefetch(soon + dim + c, 1);
+        __builtin_prefetch(soon_values + c, 1);
+        Floats first = lanes.load(moments + c), second = lanes.load(moments + dim + c);
+        Floats value = lanes.load(values + c);
+        adam_element<VectorMath>(adam, step_size, load(gradients + n * padded + c), first, second,
+                                 value);
+        lanes.store(moments + c, first);
+        lanes.store(moments + dim + c, second);
+        lanes.store(values + c, value);
+      });
+    }
+  });
 }
 
 }  // namespace kgalign::KG_ISA

@@ -24,9 +24,10 @@ def tensor(
         allowed = " or ".join(str(dtype) for dtype in dtypes)
         raise TypeError(f"{name} must have dtype {allowed}, not {value.dtype}")
     actual = value.shape
-    if len(actual) != len(shape) or any(
-        not isinstance(want, str) and want != got for want, got in zip(shape, actual, strict=True)
-    ):
+    fits = len(actual) == len(shape)
+    for want, got in zip(shape, actual, strict=False):
+        fits = fits and (type(want) is str or want == got)
+    if not fits:
         raise ValueError(f"{name} must have shape [{', '.join(map(str, shape))}], not {[*actual]}")
     if beside is not None and value.device != beside.device:
         raise ValueError(f"{name} is on {value.device}, but the other inputs on {beside.device}")
@@ -35,8 +36,9 @@ def tensor(
 def table(name: str, value: Tensor, like: Tensor | None = None) -> None:
     """Check a matrix of vectors; with ``like``, that it has that one's width and device."""
     tensor(name, value, ("n", "d" if like is None else like.shape[1]), beside=like)
-    if value.shape[1] == 0 or value.shape[0] > MAX_ROWS:
-        raise ValueError(f"{name} needs a column and under 2^31 rows, but is {[*value.shape]}")
+    rows, columns = value.shape
+    if columns == 0 or rows > MAX_ROWS:
+        raise ValueError(f"{name} needs a column and under 2^31 rows, but is {rows} x {columns}")
 
 
 def choice(name: str, value: object, options: Collection[object]) -> None:

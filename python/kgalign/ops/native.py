@@ -123,13 +123,22 @@ def backend_info() -> dict[str, str]:
 
 
 def define(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function as ``torch.ops.kgalign.NAME``, opaque to torch.compile."""
+    """Register a function as ``torch.ops.kgalign.NAME``, which is what tracers see.
+
+    Other calls go straight to the function, since the dispatcher costs more than a small kernel.
+    """
 
     def register(function: Callable[..., Any]) -> Any:
         name = _library.define(schema)
         _library.impl(name, function, "CompositeExplicitAutograd")
         torch.library.register_fake(f"kgalign::{name}", fake, lib=_library)
-        return getattr(torch.ops.kgalign, name).default
+        op = getattr(torch.ops.kgalign, name).default
+
+        def run(*arguments: Any) -> Any:
+            traced = torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack()
+            return (op if traced else function)(*arguments)
+
+        return run
 
     return register
 
@@ -148,10 +157,9 @@ def contiguous(tensor: Tensor) -> Tensor:
 
 
 def readable(*tensors: Tensor) -> list[Tensor]:
-    """The tensors as the kernels read them: contiguous, of one type, and float32 on the CPU."""
-    dtype = tensors[0].dtype
-    mixed = any(tensor.dtype != dtype for tensor in tensors)
-    if mixed or (dtype != torch.float32 and not runs_cuda(tensors[0])):
+    """One or two tensors as the kernels read them: contiguous, of one type, and float32 on the CPU."""
+    first, last = tensors[0], tensors[-1]
+    if first.dtype != last.dtype or (first.dtype != torch.float32 and not runs_cuda(first)):
         return [tensor.float().contiguous() for tensor in tensors]
     return [tensor.contiguous() for tensor in tensors]
 
@@ -163,16 +171,22 @@ def draw_seed(like: Tensor) -> Tensor:
 
 def call(kernel: str, like: Tensor, /, **fields: Any) -> None:
     """Run a kernel of csrc/common/calls.h on the device and element type of ``like``."""
-
-    def allocate(size: int) -> Tensor:
-        return empty((size,), like, torch.uint8)
-
     fields["dtype"] = DTYPE_CODES.get(like.dtype)
+    allocate = functools.partial(_scratch, like)
     if like.is_cpu:
-        getattr(_host_kernels, kernel)(allocate, torch.get_num_threads(), 0, 0, **fields)
+        # Kernels with no PyTorch twin run under use_reference() too.
+        kernels = _host_kernels or cpu.instruction_sets[_instruction_set()]
+        getattr(kernels, kernel)(allocate, torch.get_num_threads(), 0, 0, **fields)
         return
+    # What torch.cuda.device and current_stream wrap; those cost more than a launch.
     device = like.get_device()
-    with torch.cuda.device(device):
-        # torch.cuda.current_stream() wraps this call, and costs more than a launch.
+    previous = torch._C._cuda_exchangeDevice(device)
+    try:
         stream = torch._C._cuda_getCurrentRawStream(device)
         getattr(_cuda(), kernel)(allocate, 0, device, stream, **fields)
+    finally:
+        torch._C._cuda_maybeExchangeDevice(previous)
+
+
+def _scratch(like: Tensor, size: int) -> Tensor:
+    return empty((size,), like, torch.uint8)

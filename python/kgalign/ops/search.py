@@ -13,7 +13,6 @@ METRICS = ("dot", "cosine", "l2", "csls")
 _REFERENCE_SCORES = 1 << 24  # held at once by the references
 
 
-@torch.no_grad()
 def topk_similarity(
     queries: Tensor,
     keys: Tensor,
@@ -43,7 +42,6 @@ def topk_similarity(
     return scores, index
 
 
-@torch.no_grad()
 def rank_of(
     queries: Tensor,
     keys: Tensor,
@@ -122,6 +120,9 @@ def _prepare(
     queries: Tensor, keys: Tensor, metric: str, bias: Tensor | None, csls_k: int
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """Reduce every metric to a distance or a biased dot product."""
+    if queries.requires_grad or keys.requires_grad or (bias is not None and bias.requires_grad):
+        queries, keys = queries.detach(), keys.detach()
+        bias = None if bias is None else bias.detach()
     if metric in ("cosine", "csls"):
         queries, keys = F.normalize(queries.float()), F.normalize(keys.float())
     queries, keys = native.readable(queries, keys)
@@ -137,7 +138,7 @@ def _neighbourhood(queries: Tensor, keys: Tensor, k: int) -> Tensor:
 def _call(
     kernel: str, queries: Tensor, keys: Tensor, bias: Tensor | None, l2: bool, **fields: Any
 ) -> None:
-    sizes = {"num_queries": len(queries), "num_keys": len(keys), "dim": keys.shape[1]}
+    sizes = {"num_queries": queries.shape[0], "num_keys": keys.shape[0], "dim": keys.shape[1]}
     native.call(kernel, queries, **sizes, queries=queries, keys=keys, bias=bias, l2=l2, **fields)
 
 
@@ -153,7 +154,8 @@ def _topk_outputs(queries: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
 def _topk(
     queries: Tensor, keys: Tensor, bias: Tensor | None, l2: bool, k: int
 ) -> tuple[Tensor, Tensor]:
-    scores, index = _topk_outputs(queries, k)
+    shape = (queries.shape[0], k)
+    scores, index = (native.empty(shape, queries, dtype) for dtype in (torch.float32, torch.long))
     if index.numel():
         _call("topk", queries, keys, bias, l2, k=k, scores=scores, index=index)
     return scores, index
@@ -165,6 +167,6 @@ def _topk(
 )
 def _rank(queries: Tensor, keys: Tensor, bias: Tensor | None, l2: bool, targets: Tensor) -> Tensor:
     ranks = torch.empty_like(targets)
-    if len(targets):
+    if targets.numel():
         _call("rank_of", queries, keys, bias, l2, targets=targets, ranks=ranks)
     return ranks

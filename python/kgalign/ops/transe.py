@@ -164,6 +164,7 @@ class _Batch(NamedTuple):
         return 1 / max(1, self.triples.shape[0] * self.each) if self.mean else 1.0
 
 
+_TERM_WORDS = 7  # the size of the native TranseTerm
 _BATCH = (
     "Tensor triples, Tensor? negatives, Tensor? seed, Tensor? head_probability, Tensor? known,"
     " SymInt each, SymInt num_entities, int p, bool normalize, float margin, bool mean"
@@ -237,24 +238,32 @@ def _scalar(entities: Tensor, *_: Any) -> Tensor:
     return entities.new_empty((), dtype=torch.float32)
 
 
-@native.define(f"transe_forward(Tensor entities, Tensor relations, {_BATCH}) -> Tensor", _scalar)
-def _forward(entities: Tensor, relations: Tensor, *batch: Any) -> Tensor:
-    loss = _scalar(entities)
-    ran = _call("transe_forward", entities, relations, _Batch(*batch), loss=loss)
-    return loss if ran else loss.zero_()
+def _forward_outputs(entities: Tensor, relations: Tensor, *batch: Any) -> tuple[Tensor, Tensor]:
+    count = 0 if native.runs_cuda(entities) else batch[0].shape[0] * (1 + batch[5])
+    return _scalar(entities), entities.new_empty((count, _TERM_WORDS), dtype=torch.int32)
 
 
 @native.define(
-    f"transe_backward(Tensor grad_loss, Tensor entities, Tensor relations, {_BATCH})"
+    f"transe_forward(Tensor entities, Tensor relations, {_BATCH}) -> (Tensor, Tensor)",
+    _forward_outputs,
+)
+def _forward(entities: Tensor, relations: Tensor, *batch: Any) -> tuple[Tensor, Tensor]:
+    loss, terms = _forward_outputs(entities, relations, *batch)
+    ran = _call("transe_forward", entities, relations, _Batch(*batch), loss=loss, terms=terms)
+    return loss if ran else loss.zero_(), terms
+
+
+@native.define(
+    f"transe_backward(Tensor grad_loss, Tensor terms, Tensor entities, Tensor relations, {_BATCH})"
     " -> (Tensor, Tensor)",
-    lambda grad_loss, *rest: tuple(grad_loss.new_empty(table.shape) for table in rest[:2]),
+    lambda grad_loss, *rest: tuple(grad_loss.new_empty(table.shape) for table in rest[1:3]),
 )
 def _backward(
-    grad_loss: Tensor, entities: Tensor, relations: Tensor, *batch: Any
+    grad_loss: Tensor, terms: Tensor, entities: Tensor, relations: Tensor, *batch: Any
 ) -> tuple[Tensor, Tensor]:
     grads = native.empty(entities.shape, grad_loss), native.empty(relations.shape, grad_loss)
     fields = {"grad_loss": grad_loss, "grad_entities": grads[0], "grad_relations": grads[1]}
-    ran = _call("transe_backward", entities, relations, _Batch(*batch), **fields)
+    ran = _call("transe_backward", entities, relations, _Batch(*batch), terms=terms, **fields)
     return grads if ran else (grads[0].zero_(), grads[1].zero_())
 
 
@@ -278,9 +287,10 @@ def _adam(entities: Tensor, relations: Tensor, *rest: Any) -> Tensor:
 class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
-        ctx.save_for_backward(*arguments[:7])
+        loss, terms = _forward(*arguments)
+        ctx.save_for_backward(terms, *arguments[:7])
         ctx.options = arguments[7:]
-        return _forward(*arguments)
+        return loss
 
     @staticmethod
     @once_differentiable
