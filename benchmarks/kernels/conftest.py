@@ -28,6 +28,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--grid", action="store_true", help="odd sizes, in place of the usual ones")
     parser.addoption("--without", default="", help="leave out contenders, such as compile,FAISS")
     parser.addoption("--reuse-memory", action="store_true", help="no page faults, for anyone")
+    parser.addoption("--seconds", type=float, default=0.5, help="spent on each contender")
     parser.addoption("--out", type=Path, help="a folder for the table, its data and a chart")
 
 

@@ -13,7 +13,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from kgalign import ops
 
-SECONDS = 0.5  # spent on each contender, or one call if that takes longer
+SLOW_SECONDS = 2  # a call that takes longer is timed once
 
 
 def peak_bytes(work: Callable[[], object], device: str) -> int:
@@ -55,16 +55,19 @@ def test_speed(
         return (time.perf_counter() - start) / calls
 
     benchmark.group = contender["case"]
+    torch.autograd.grad(leaf := torch.ones(1, requires_grad=True), leaf, leaf)  # imports lazily
     if device == "cuda" or "compile" in contender["name"]:
         run(2)
     start = time.perf_counter()
     peak = peak_bytes(work, device)
-    slow = time.perf_counter() - start > 4 * SECONDS
+    slow = time.perf_counter() - start > SLOW_SECONDS
     if contender["replayed"]:
         work = captured(work)
     with ops.reuse_memory() if request.config.getoption("reuse_memory") else nullcontext():
-        seconds = 4 * SECONDS if slow else min(run(1), run(1))
+        seconds = SLOW_SECONDS if slow else min(run(1), run(1))
         calls = max(1, round(0.005 / seconds))
-        rounds = 1 if slow else max(3, round(SECONDS / (seconds * calls)))
+        rounds = (
+            1 if slow else max(3, round(request.config.getoption("seconds") / (seconds * calls)))
+        )
         benchmark.extra_info.update(contender, calls=calls, peak=peak)
         benchmark.pedantic(run, (calls,), rounds=rounds)

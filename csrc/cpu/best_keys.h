@@ -36,6 +36,9 @@ class BestKeys {
 
   int64_t size() const { return size_; }
 
+  // Keys that come later must beat this score. It is NaN until there is one.
+  float bar() const { return worst_.score(); }
+
   void offer(Entry entry) {
     entries_[size_] = entry;
     size_ += entry < worst_;

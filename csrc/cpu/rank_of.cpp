@@ -14,13 +14,11 @@ void count_directly(const RankOf& call, int64_t begin, int64_t end, FiniteCheck&
   for (int64_t i = 0; i < call.num_queries; ++i) {
     targets[i] = exact_score(call, query_row(call, i), call.targets[i]);
   }
-  for (int64_t j = begin; j < end; ++j) {
-    for (int64_t i = 0; i < call.num_queries; ++i) {
-      const float score = exact_score(call, query_row(call, i), j);
-      finite.see(score);
-      found[i] += score >= targets[i];
-    }
-  }
+  score_all_pairs(call, 0, call.num_queries, begin, end, finite,
+                  [&](int64_t i, int64_t, const float* scores, int64_t count) {
+                    found[i] += std::count_if(scores, scores + count,
+                                              [&](float s) { return s >= targets[i]; });
+                  });
   std::copy_n(found, call.num_queries, counts);
 }
 

@@ -3,61 +3,16 @@
 //
 // For one query, a key's score is (a rising function of) some value within
 //   estimate = product * key scale * query scale + key bias  +-  (reach * key size + slack).
-// In float32 the scales are 1 and the error is rounding alone. When quantised, queries are centred
-// on m and keys on c first, so that tightly clustered vectors keep their differences:
+// Queries are centred on m and keys on c, so that tightly clustered vectors keep their differences:
 //   q . k = (q - m) . (k - c) + m . (k - c) + a constant of the query.
+// In float32 the keys are read in place (c = 0), the scales are 1 and the error is rounding alone.
 // With q - m = Q + r and k - c = K + s, where Q and K are the quantised parts, the first term is
 // within |r| |K| + |q - m| |s| of Q . K.
 #pragma once
 
-#include <atomic>
-#include <cfloat>
-#include <numeric>
-#include <stdexcept>
-#include <type_traits>
-
-#include "common/search.h"
-#include "cpu/parallel.h"
-#include "cpu/tile.h"
-#include "cpu/vector_math.h"
+#include "cpu/exact_scores.h"
 
 namespace kgalign::KG_ISA {
-
-KG_INLINE const float* query_row(const Search& call, int64_t i) {
-  return static_cast<const float*>(call.queries) + i * call.dim;
-}
-
-KG_INLINE const float* key_row(const Search& call, int64_t j) {
-  return static_cast<const float*>(call.keys) + j * call.dim;
-}
-
-// Never inlined, so that a pair has the same score wherever it is asked for.
-__attribute__((noinline)) inline float exact_score(const Search& call, const float* query,
-                                                   int64_t j) {
-  const float* key = key_row(call, j);
-  if (!call.l2) return dot(query, key, call.dim) + (call.bias ? call.bias[j] : 0.0f);
-  return 0.0f - sqrtf(sum_over(call.dim, [&](int64_t c, auto lanes) KG_LAMBDA {
-           const Floats difference = lanes.load(query + c) - lanes.load(key + c);
-           return difference * difference;
-         }));
-}
-
-// Threads report here, and the caller throws once they are done.
-class FiniteCheck {
- public:
-  void see(float x) {
-    if (!(fabsf(x) <= FLT_MAX)) failed_ = true;
-  }
-  void see_norm(float norm) { see(norm * (FLT_MAX / 1e18f)); }  // so that no product overflows
-  bool failed() const { return failed_; }
-  void raise() const {
-    if (!failed_) return;
-    throw std::invalid_argument("queries, keys or key_bias hold NaN, infinity or values past 1e18");
-  }
-
- private:
-  std::atomic<bool> failed_{false};
-};
 
 // An upper bound, even where the squares underflow.
 KG_INLINE float norm_from(float squares, int64_t dim) { return sqrtf(squares + dim * FLT_MIN); }
@@ -85,14 +40,13 @@ class ScoreBounds {
         finite_(finite),
         steps_(ceil_div(call.dim, Format::kPack)),
         width_(round_up(call.dim, 4 * kLanes)),
-        // Twice the worst case of a sum of dim terms: the estimate rounds, and so does the score.
-        rounding_(((kPlain ? call.dim : 0) + call.dim / kLanes + 16) * FLT_EPSILON),
+        rounding_((call.dim / (2 * kLanes) + 12) * FLT_EPSILON / 2),
         buffers_(context, steps_ * kPanel + 2 * width_),
         keys_(context.scratch<KeyTile>(tiles)),
         packed_(context.scratch<uint32_t>((kPlain ? 1 : tiles) * kTileRows * steps_)),
         centres_(context.scratch<float>(3 * width_)) {
     std::fill_n(centres_, 3 * width_, 0.0f);
-    if (!kPlain) find_centres();
+    find_centres();
     const int64_t grain = rows_per_run(kTileRows * call.dim);
     parallel_for(context, tiles, grain, [&](int64_t tile, int64_t end, int thread) {
       for (; tile < end; ++tile) describe_keys(tile, buffers_[thread]);
@@ -109,12 +63,13 @@ class ScoreBounds {
     panel.count = std::min<int64_t>(kPanel, call_.num_queries - first);
     panel.words = buffers_[thread];
     uint32_t* spare = panel.words + steps_ * kPanel;
-    const float centre = norm_of(query_centre(), call_.dim) + norm_of(key_centre(), call_.dim);
+    const float key_centre_norm = norm_of(key_centre(), call_.dim);
+    const float product_error = kPlain ? call_.dim * FLT_EPSILON / 2 : residual_share();
     for (int lane = 0; lane < kPanel; ++lane) {
       const float* query = query_row(call_, first + std::min(lane, panel.count - 1));
       const float scale = scale_for(query, 1, query_centre());
       const Packed row = pack(query, query_centre(), scale, 0, spare);
-      set_panel_lane(panel.words, lane, kPlain ? static_cast<const void*>(query) : spare, steps_);
+      set_panel_lane(panel.words, lane, kPlain ? spare + width_ : spare, steps_);
       finite_.see_norm(row.norm);
       panel.constant[lane] = sum_over(call_.dim, [&](int64_t c, auto lanes) KG_LAMBDA {
         const Floats x = lanes.load(query + c), middle = load(key_centre() + c);
@@ -123,11 +78,11 @@ class ScoreBounds {
       const int v = lane / kLanes, i = lane % kLanes;
       panel.scale[v][i] = scale;
       panel.start[v][i] = row.offset_product;
-      panel.reach[v][i] = row.residual + row.norm * (residual_share() + 2 * rounding_);
-      // What the exact score's own rounding adds, beyond the terms that grow with the key.
-      panel.slack[v][i] = 2 * rounding_ *
-                          (call_.l2 ? squared(row.norm + shift_norm_) + shift_norm_ * longest_
-                                    : centre * (2 * longest_ + row.norm + centre));
+      panel.reach[v][i] = row.residual + row.norm * (product_error + 2 * rounding_);
+      // The rounding of the bias, the constant and the exact score, beyond what grows with the key.
+      const float length = row.norm + shift_norm_;
+      panel.slack[v][i] = 2.5f * rounding_ *
+                          (shift_norm_ * longest_ + length * (call_.l2 ? length : key_centre_norm));
     }
     return panel;
   }
@@ -203,7 +158,7 @@ class ScoreBounds {
       }
     };
     mean(call_.queries, call_.num_queries, query_centre());
-    mean(call_.keys, call_.num_keys, key_centre());
+    if (!kPlain) mean(call_.keys, call_.num_keys, key_centre());
     for (int64_t c = 0; c < call_.dim; ++c) {
       shift()[c] = query_centre()[c] - (call_.l2 ? key_centre()[c] : 0.0f);
     }
@@ -221,16 +176,21 @@ class ScoreBounds {
     return max_of(largest) / levels();
   }
 
-  // When quantised, leaves the packed row at `spare`, and the centred one at spare + width.
+  // Leaves the centred row at spare + width and, when quantised, the packed one at `spare`.
   Packed pack(const float* row, const float* centre, float scale, int offset,
               uint32_t* spare) const {
     const int64_t dim = call_.dim;
+    float* centred = reinterpret_cast<float*>(spare + width_);
     if constexpr (kPlain) {
-      return {norm_of(row, dim), 0, 0};
+      const float squares = sum_over(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
+        const Floats x = lanes.load(row + c) - load(centre + c);
+        store(centred + c, x);
+        return x * x;
+      });
+      return {norm_from(squares, dim), 0, 0};
     } else {
       typedef typename Format::Element Elements
           __attribute__((vector_size(kLanes * sizeof(typename Format::Element))));
-      float* centred = reinterpret_cast<float*>(spare + width_);
       const float inverse = 1 / scale;
       Floats squares{}, lost{}, total{};
       for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
@@ -258,16 +218,18 @@ class ScoreBounds {
     const float size_per_residual = kPlain ? 0 : 1 / residual_share();
     for (int r = 0; r < kTileRows; ++r) {
       const int64_t wanted = first + r, j = std::min(wanted, call_.num_keys - 1);
-      Packed row;
+      const float* key = key_row(call_, j);
       float bias = call_.bias ? call_.bias[j] : 0.0f, magnitude = fabsf(bias);
+      Packed row;
       if constexpr (kPlain) {
-        row = pack(key_row(call_, j), nullptr, 1, 0, nullptr);
-        if (tile + 1 == tiles) std::memcpy(packed_ + r * steps_, key_row(call_, j), 4 * steps_);
+        row = {norm_of(key, call_.dim), 0, 0};
+        if (tile + 1 == tiles) std::memcpy(packed_ + r * steps_, key, 4 * steps_);
       } else {
-        row = pack(key_row(call_, j), key_centre(), keys.scale, Format::kOffset, spare);
+        row = pack(key, key_centre(), keys.scale, Format::kOffset, spare);
         std::copy_n(spare, steps_, packed_ + wanted * steps_);
-        bias += dot(shift(), reinterpret_cast<float*>(spare + width_), call_.dim);
+        key = reinterpret_cast<float*>(spare + width_);
       }
+      bias += dot(shift(), key, call_.dim);
       // The nearest key has the largest q . k - |k|^2 / 2.
       if (call_.l2) bias -= squared(row.norm) / 2, magnitude = 2 * squared(row.norm);
       finite_.see(bias);
@@ -282,29 +244,12 @@ class ScoreBounds {
   const Search& call_;
   FiniteCheck& finite_;
   const int64_t steps_, width_;
-  const float rounding_;
+  const float rounding_;  // the worst relative error of a sum_over, with a few roundings around it
   const PerThread<uint32_t> buffers_;
   KeyTile* const keys_;     // [tiles]
   uint32_t* const packed_;  // [tiles * kTileRows, steps]; in float32, only the last tile
   float* const centres_;    // [3, width]
   float shift_norm_ = 0, longest_ = 0, mean_size_ = 0;
 };
-
-// Cuts the keys' tiles into enough segments that `groups` of queries occupy every thread.
-struct Segments {
-  int64_t tiles, count;
-
-  Segments(const Search& call, const Context& context, int64_t groups, int64_t least_keys)
-      : tiles(ceil_div(call.num_keys, kTileRows)) {
-    const int64_t wanted =
-        groups >= 4 * context.threads ? 1 : context.threads / std::gcd(groups, context.threads);
-    count = std::clamp<int64_t>(call.num_keys / std::max<int64_t>(least_keys, 512), 1, wanted);
-  }
-
-  int64_t first_tile(int64_t segment) const { return tiles * segment / count; }
-};
-
-// Up to this many queries are scored one pair at a time: a panel would be mostly empty.
-constexpr int64_t kFewQueries = kPanel / 4;
 
 }  // namespace kgalign::KG_ISA

@@ -161,18 +161,23 @@ KG_INLINE void for_vectors(int64_t size, Body body) {
   if (i < size) body(i, FirstLanes{static_cast<int>(size - i)});
 }
 
+// Calls body(0 or 1 in turn, offset, lanes), for sums that run in two chains.
+template <class Body>
+KG_INLINE void for_alternate_vectors(int64_t size, Body body) {
+  int64_t i = 0;
+  for (; i + 2 * kLanes <= size; i += 2 * kLanes)
+    body(0, i, AllLanes{}), body(1, i + kLanes, AllLanes{});
+  if (i + kLanes <= size) body(0, i, AllLanes{}), i += kLanes;
+  if (i < size) body(1, i, FirstLanes{static_cast<int>(size - i)});
+}
+
 // The sum of term(offset, lanes) over a row, in an order that depends only on its size.
 template <class Term>
 KG_INLINE float sum_over(int64_t size, Term term) {
-  Floats even{}, odd{};
-  int64_t i = 0;
-  for (; i + 2 * kLanes <= size; i += 2 * kLanes) {
-    even += term(i, AllLanes{});
-    odd += term(i + kLanes, AllLanes{});
-  }
-  if (i + kLanes <= size) even += term(i, AllLanes{}), i += kLanes;
-  if (i < size) odd += term(i, FirstLanes{static_cast<int>(size - i)});
-  return sum_of(even + odd);
+  Floats sums[2] = {};
+  for_alternate_vectors(
+      size, [&](int half, int64_t i, auto lanes) KG_LAMBDA { sums[half] += term(i, lanes); });
+  return sum_of(sums[0] + sums[1]);
 }
 
 KG_INLINE float dot(const float* a, const float* b, int64_t size) {

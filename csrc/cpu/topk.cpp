@@ -155,19 +155,20 @@ class Finder {
 
   void score_all(const Task& task, BestKeys* best) {
     const int64_t end = std::min(call_.num_keys, task.end_tile * kTileRows);
-    const int64_t block = rows_per_run(call_.dim, 4096);  // stays in L1 for all the queries
-    for (int64_t begin = task.first_tile * kTileRows; begin < end; begin += block) {
-      for (int lane = 0; lane < task.count; ++lane) {
-        const float* query = query_row(call_, task.first + lane);
-        BestKeys found = best[lane];
-        for (int64_t j = begin; j < std::min(end, begin + block); ++j) {
-          const float score = exact_score(call_, query, j);
-          finite_.see(score);
-          found.offer(Entry::of(score, j));
+    const auto offer = [&](int64_t query, int64_t first, const float* scores, int64_t count) {
+      BestKeys found = best[query - task.first];
+      for (int64_t n = 0; n < count; n += kLanes) {
+        uint32_t lanes = ~lanes_at_least(splat(found.bar()), load(scores + n));
+        lanes &= (1u << std::min<int64_t>(kLanes, count - n)) - 1;
+        for (; lanes; lanes &= lanes - 1) {
+          const int64_t j = n + __builtin_ctz(lanes);
+          found.offer(Entry::of(scores[j], first + j));
         }
-        best[lane] = found;
       }
-    }
+      best[query - task.first] = found;
+    };
+    score_all_pairs(call_, task.first, task.count, task.first_tile * kTileRows, end, finite_,
+                    offer);
   }
 
   // Quantised bounds come first. Where they let too many keys through, as when keys lie in several
