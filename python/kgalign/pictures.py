@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.features.pictures import DEFAULT_MODEL, embed_folder
-from kgalign.graph import SIDES, KnowledgeGraph, Summary, Task
+from kgalign.graph import SIDES, KnowledgeGraph, Summary, Task, positions
 from kgalign.io.files import PathLike
 from kgalign.io.images import read_images
 from kgalign.io.keyed import Keys
@@ -37,7 +37,8 @@ def add_pictures(
         if folder is None:
             continue
         vectors, log = embed_folder(folder, model, device=choose_device(device)), Log()
-        found = read_images(vectors, [_keys(graphs[side]) for side in sides], log, str(folder))
+        keys = [_keys(graphs[side], pa.array(list(vectors))) for side in sides]
+        found = read_images(vectors, keys, log, str(folder))
         log.note(f"pictures embedded by {model or DEFAULT_MODEL}")
         read, set_aside = read + log.summary().read, set_aside + log.summary().set_aside
         for side, images in zip(sides, found, strict=True):
@@ -47,8 +48,9 @@ def add_pictures(
     )
 
 
-def _keys(graph: KnowledgeGraph) -> Keys:
-    """The identifiers, and their last parts where those are unique."""
+def _keys(graph: KnowledgeGraph, pictures: pa.StringArray) -> Keys:
+    """What each entity's picture is called: its identifier, or else a last part that is unique."""
     last = pc.replace_substring_regex(graph.entities, r"(?s)^.*[/#]", "")
     codes = last.dictionary_encode().indices.to_numpy()
-    return Keys(graph.entities, pc.if_else(pa.array(np.bincount(codes)[codes] == 1), last, None))
+    whole = (positions(graph.entities, pictures) >= 0) | (np.bincount(codes)[codes] > 1)
+    return Keys(pc.if_else(whole, graph.entities, last), None)
