@@ -1,0 +1,75 @@
+"""Working as one of several processes under torchrun. In a lone process, all of this does nothing.
+
+Every process runs the whole pipeline and holds the same state. They split the costly steps.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def _active() -> bool:
+    return dist.is_available() and dist.is_initialized()
+
+
+def rank() -> int:
+    return dist.get_rank() if _active() else 0
+
+
+def world_size() -> int:
+    return dist.get_world_size() if _active() else 1
+
+
+@contextmanager
+def joined(gpus: bool | None = None) -> Iterator[None]:
+    """Join the processes that torchrun started, unless the caller has already.
+
+    With ``gpus`` (by default, when there are any), each process takes the GPU of its local rank.
+    """
+    if _active() or int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield
+        return
+    if torch.cuda.is_available() if gpus is None else gpus:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+        dist.init_process_group("cpu:gloo,cuda:nccl")
+    else:
+        dist.init_process_group("gloo")
+    try:
+        yield
+    finally:
+        dist.destroy_process_group()
+
+
+def share(size: int, of_rank: int | None = None) -> slice:
+    """This process's part of ``size`` items."""
+    number, count = rank() if of_rank is None else of_rank, world_size()
+    return slice(size * number // count, size * (number + 1) // count)
+
+
+def gather_rows(part: Tensor, size: int) -> Tensor:
+    """All ``size`` rows, given this process's ``share`` of them."""
+    if world_size() == 1:
+        return part
+    whole = part.new_empty((size, *part.shape[1:]))
+    whole[share(size)] = part
+    for source in range(world_size()):
+        dist.broadcast(whole[share(size, source)], source)
+    return whole
+
+
+def sum_across(tensors: Iterable[Tensor]) -> None:
+    """Replace each tensor by its sum over the processes."""
+    if world_size() > 1:
+        for pending in [dist.all_reduce(tensor, async_op=True) for tensor in tensors]:
+            pending.wait()
+
+
+def broadcast(tensor: Tensor) -> Tensor:
+    """Overwrite the tensor with the first process's."""
+    if world_size() > 1:
+        dist.broadcast(tensor, 0)
+    return tensor
