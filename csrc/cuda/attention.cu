@@ -176,9 +176,10 @@ __global__ void __launch_bounds__(kThreads, 3)
       float products[kInFlight * kHeads];
       KG_UNROLLED (p, kInFlight * kHeads) products[p] = dot(grad_out[p / 2], messages[p % 2]);
       const float product = scatter_sums(products);
-      const int e = lane_id() / 8, h = lane_id() / 4 % 2;
-      if (lane_id() % 4 == 0 && e < count) {
-        atomicAdd(pass.grad_coefficients + (first + e) * kHeads + h, product);
+      constexpr int kCopies = kLanes / (kInFlight * kHeads);
+      const int p = lane_id() / kCopies;
+      if (lane_id() % kCopies == 0 && p < count * kHeads) {
+        atomicAdd(pass.grad_coefficients + first * kHeads + p, product);
       }
     };
     gather<A>(row, call.rows, call.grad_out, column, dim, sums, coefficient_of, write_products);
@@ -305,9 +306,8 @@ void run(const AttentionForward& call, Context& context) {
 }
 
 void run(const AttentionBackward& call, Context& context) {
-  fill_zero(context, call.grad_weight, call.heads * call.dim);
-  fill_zero(context, call.grad_attention, call.heads * 2 * call.dim);
-  if (call.nodes == 0 || call.dim == 0) return;
+  fill_zero(context, call.grad_weight, call.heads * call.dim, call.grad_attention,
+            call.heads * 2 * call.dim);
   const bool in_place = call.dtype == DType::kFloat32;
   const int parts = ceil_div(call.dim, kPart);
   Backward pass{{0, int(call.heads)}};

@@ -292,12 +292,13 @@ void add_negative_gradients(const Pass& pass, Strip strip, Context& context) {
     const int64_t work = int64_t{tiles} * strip.tiles, share = ceil_div(work, slots);
     launch(context, contrastive_weights<kPlanes>, tile_shape(ceil_div(work, share)), pass, strip,
            share);
-    launch(context,
-           wide ? contrastive_products<kPlanes, kWideBlocks>
-                : contrastive_products<kPlanes, kTileBlocks>,
-           tile_shape(std::min(work * ceil_div(blocks, kWideBlocks), slots / products), products,
-                      kWideBlocks),
-           pass, strip);
+    launch(
+        context,
+        wide ? contrastive_products<kPlanes, kWideBlocks>
+             : contrastive_products<kPlanes, kTileBlocks>,
+        tile_shape(std::min(2 * kPlanes * work * ceil_div(blocks, kWideBlocks), slots / products),
+                   products, kWideBlocks),
+        pass, strip);
   }
 }
 

@@ -17,7 +17,7 @@ KG_DEVICE void narrow(float value, float& to) { to = value; }
 KG_DEVICE void narrow(float value, __half& to) { to = __float2half(value); }
 KG_DEVICE void narrow(float value, __nv_bfloat16& to) { to = __float2bfloat16(value); }
 
-// Four adjacent columns.
+// Four columns, adjacent unless said otherwise.
 struct Quad {
   float values[4];
   KG_DEVICE float& operator[](int i) { return values[i]; }
@@ -56,6 +56,14 @@ struct Access {
     } else {
       KG_UNROLLED (i, 4) quad[i] = widen(column + i < dim ? from[i] : T{});
     }
+    return quad;
+  }
+
+  // The same for four columns that are a warp's width apart.
+  static KG_DEVICE Quad load_spread(const void* data, int64_t row, int column, int dim) {
+    const T* from = static_cast<const T*>(data) + row * dim + column;
+    Quad quad;
+    KG_UNROLLED (i, 4) quad[i] = widen(column + 32 * i < dim ? from[32 * i] : T{});
     return quad;
   }
 

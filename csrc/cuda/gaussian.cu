@@ -66,6 +66,7 @@ __global__ void __launch_bounds__(kThreads) gaussian_forward(GaussianForward cal
     });
   }
   total = reduce_lanes(total, lanes);
+  if (lanes == kThreads) total = reduce_warps(total);
   if (row < call.rows && (threadIdx.x & (lanes - 1)) == 0) call.kl[row] = total;
 }
 
@@ -90,8 +91,11 @@ __global__ void __launch_bounds__(kThreads) gaussian_backward(GaussianBackward c
 
 template <class Call>
 void launch_rows(Context& context, void (*kernel)(Call, int), const Call& call) {
-  const int lanes = power_of_two(ceil_div(call.dim, 4), 1, kLanes);
-  launch(context, kernel, warp_each(ceil_div(call.rows * lanes, kLanes)), call, lanes);
+  // A few long rows get a block each.
+  const bool wide = call.dim > 8 * kLanes && call.rows <= 16 * multiprocessors(context);
+  const int lanes = wide ? kThreads : power_of_two(ceil_div(call.dim, 4), 1, kLanes);
+  launch(context, kernel, warp_each(ceil_div(call.rows * lanes, kLanes), kReduceBytes), call,
+         lanes);
 }
 
 }  // namespace

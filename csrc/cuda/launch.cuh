@@ -55,10 +55,9 @@ void launch(const Context& context, void (*kernel)(Parameters...), Shape shape,
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
-template <class T>
-void fill_zero(const Context& context, T* data, int64_t count) {
-  if (count > 0) check(cudaMemsetAsync(data, 0, sizeof(T) * count, stream_of(context)));
-}
+// Clears one array or two. In a CUDA graph, a kernel follows another sooner than a memset does.
+void fill_zero(const Context& context, float* first, int64_t first_count, float* second = nullptr,
+               int64_t second_count = 0);
 
 template <class T>
 struct Request {

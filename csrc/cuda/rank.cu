@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(kThreads) rank_row(RankOf call, Strip strip) {
 void rank_by_strips(const RankOf& call, Context& context) {
   Strips strips(call, context);
   allocate(context, strips.memory());
-  fill_zero(context, call.ranks, call.num_queries);
+  fill_zero(context, reinterpret_cast<float*>(call.ranks), 2 * call.num_queries);
   const int splits = std::min<int64_t>(ceil_div(call.num_keys, 32 * kThreads), 1024);
   strips.for_each(context, [&](const Strip& strip) {
     launch(context, rank_row, {dim3(strip.queries, splits), kThreads}, call, strip);

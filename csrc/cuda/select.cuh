@@ -119,7 +119,9 @@ KG_DEVICE int number_reaching(Visit visit, Candidate cutoff, Take take) {
     if (candidate >= cutoff) take(atomicAdd(count, 1), candidate);
   });
   __syncthreads();
-  return *count;
+  const int total = *count;
+  __syncthreads();  // before a later call resets it
+  return total;
 }
 
 }  // namespace kgalign::cuda

@@ -54,8 +54,10 @@ struct Sort {
 };
 
 // Writes the answer of the query in row blockIdx.x of the lists. `team` threads read each list.
+// `listed` is their total length, if known; when they all fit in the sort, none need be selected.
 KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const Sort& sort,
-                      int team) {
+                      int team, unsigned listed = ~0u) {
+  const bool all = listed <= sort.size;
   Candidate* best = sort.values();
   const auto visit = [&](auto body) {
     for (int split = threadIdx.x / team; split < lists.splits; split += blockDim.x / team) {
@@ -63,12 +65,15 @@ KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const
                       threadIdx.x % team, team, body);
     }
   };
-  for (unsigned i = call.k + threadIdx.x; i < sort.size; i += blockDim.x) best[Sort::place(i)] = 0;
-  number_reaching(visit, find_block_cutoff(visit, call.k), [&](int i, Candidate candidate) {
-    // The root comes before the sort, as two squares can have the same one.
-    if (call.l2) candidate = make_candidate(0.0f - sqrtf(-score_of(candidate)), key_of(candidate));
-    best[Sort::place(i)] = candidate;
-  });
+  for (unsigned i = (all ? listed : call.k) + threadIdx.x; i < sort.size; i += blockDim.x)
+    best[Sort::place(i)] = 0;
+  number_reaching(
+      visit, all ? 0 : find_block_cutoff(visit, call.k), [&](int i, Candidate candidate) {
+        // The root comes before the sort, as two squares can have the same one.
+        if (call.l2)
+          candidate = make_candidate(0.0f - sqrtf(-score_of(candidate)), key_of(candidate));
+        best[Sort::place(i)] = candidate;
+      });
   sort.run(best);
   for (unsigned i = threadIdx.x; i < call.k; i += blockDim.x) {
     call.scores[query * call.k + i] = score_of(best[Sort::place(i)]);
@@ -157,7 +162,7 @@ __global__ void __launch_bounds__(kMostThreads)
   }
   if (threadIdx.x == 0) lists.count(blockIdx.x, blockIdx.y) = count;
   // `finish` passes a barrier before it reads the count.
-  if (lists.splits == 1) finish(call, query, lists, sort, blockDim.x);
+  if (lists.splits == 1) finish(call, query, lists, sort, blockDim.x, count);
 }
 
 // Threads for a block that reads `length` values. Few blocks are made wide, as their time is one

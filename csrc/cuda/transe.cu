@@ -1,14 +1,29 @@
-// A warp takes a triple with a few of its negatives. It reads each row again for every pass (norm,
-// energy, gradient), from L1 after the first, so any width works. Lanes take single adjacent
-// columns, which keeps the atomics of a warp in whole sectors.
+// A block takes a few groups, each a triple with some of its negatives. A thread draws each of
+// these terms, and a team of lanes measures it. Then a warp takes 128 columns of a group through
+// all its terms, so the rows that they share get one atomic. Rows are read again for each pass,
+// from cache, so any width works.
 #include "cuda/elements.cuh"
 #include "cuda/warp.cuh"
 
 namespace kgalign::cuda {
 namespace {
 
-// Negatives to a warp: more share the triple's own work, and fewer fill the device.
-constexpr int kGroup = 8;
+struct Plan {
+  int team;       // lanes to a term
+  int negatives;  // to a group, at most
+  int groups_per_triple, groups_per_round;
+  int64_t rounds;  // A round is what a block does at once.
+
+  explicit Plan(const TranseLoss& call) : team(power_of_two(ceil_div(call.dim, 16), 4, kLanes)) {
+    groups_per_triple = ceil_div(call.count, std::min(terms_per_round(), 16) - 1);
+    negatives = ceil_div(call.count, groups_per_triple);
+    groups_per_round = terms_per_round() / (negatives + 1);
+    rounds = ceil_div(call.batch * groups_per_triple, groups_per_round);
+  }
+
+  KG_DEVICE int span() const { return negatives + 1; }
+  __host__ KG_DEVICE int terms_per_round() const { return kThreads / team; }
+};
 
 // Where a pass of the loss puts its results. Any part may be null.
 struct Outputs {
@@ -16,149 +31,189 @@ struct Outputs {
   const float* grad_loss;  // [1], or null for 1
   float* grad_entities;    // [num_entities, dim], added to
   float* grad_relations;   // [num_relations, dim], added to
-  // For Adam. The first to flag a row as touched claims it. There are three claims for each
-  // negative, and for each group's triple: a row, or -1.
+  // For Adam. The first term to flag a row as touched claims it.
   int32_t* touched;
-  int64_t* claims;
+  int64_t* claims;  // [rounds, terms_per_round, 3]: a row, or -1
 };
 
-KG_INLINE int64_t groups_per_triple(const TripleBatch& call) {
-  return ceil_div(call.count, kGroup);
-}
-KG_INLINE int64_t terms_per_triple(const TripleBatch& call) {
-  return call.count + groups_per_triple(call);
-}
-
-// The energy of one triple, with what its gradient needs.
-template <class A>
-class Term {
- public:
+// A triple's energy, with what its gradient needs.
+struct alignas(16) Term {
+  int head, relation, tail;  // The head is -1 if there is no such term.
   float energy;
+  float head_scale = 1.0f, tail_scale = 1.0f;
+  float head_along, tail_along;  // the direction's component along each unit row
 
-  KG_DEVICE Term(const TranseLoss& call, const Triple& triple, bool for_gradient)
-      : call_(call), triple_(triple) {
-    float head_norm = 1.0f, tail_norm = 1.0f;
-    if (call.normalize) {
-      float head = 0.0f, tail = 0.0f;
-      visit([&](int, float h, float t, float) { head += h * h, tail += t * t; });
-      head_norm = sqrtf(reduce_lanes(head));
-      tail_norm = sqrtf(reduce_lanes(tail));
-      head_scale_ = 1.0f / fmaxf(head_norm, kMinNorm);
-      tail_scale_ = 1.0f / fmaxf(tail_norm, kMinNorm);
-    }
-    float total = 0.0f, head = 0.0f, tail = 0.0f;
-    visit([&](int, float h, float t, float residual) {
-      const float slope = direction(residual);
-      total += slope * residual, head += slope * h, tail += slope * t;
-    });
-    total = reduce_lanes(total);
-    energy = call.p == 1 ? total : sqrtf(total);
-    if (for_gradient && call.normalize) {
-      head_along_ = head_norm < kMinNorm ? 0.0f : reduce_lanes(head);
-      tail_along_ = tail_norm < kMinNorm ? 0.0f : reduce_lanes(tail);
-    }
+  KG_DEVICE bool violates(const TranseLoss& call, const Term& positive) const {
+    return head >= 0 && !(call.margin + positive.energy - energy <= 0.0f);
   }
 
-  // Adds `weight` times the energy's gradient, through the normalisation.
-  KG_DEVICE void add_gradient(const Outputs& out, float weight) const {
-    if (energy == 0.0f) return;
-    if (call_.p == 2) weight /= energy;
-    float* head = out.grad_entities + triple_.head * call_.dim;
-    float* tail = out.grad_entities + triple_.tail * call_.dim;
-    float* relation = out.grad_relations + triple_.relation * call_.dim;
-    visit([&](int column, float h, float t, float residual) {
-      const float slope = direction(residual);
-      atomicAdd(relation + column, weight * slope);
-      atomicAdd(head + column, weight * head_scale_ * (slope - h * head_along_));
-      atomicAdd(tail + column, weight * tail_scale_ * (t * tail_along_ - slope));
-    });
+  // Scales h and t, and returns the residual. The products are never fused with the sum, so that
+  // equal rows cancel exactly.
+  KG_DEVICE float residual(float& h, float r, float& t) const {
+    h = __fmul_rn(h, head_scale), t = __fmul_rn(t, tail_scale);
+    return h + r - t;
   }
-
-  KG_DEVICE void claim_rows(const Outputs& out, int64_t term) const {
-    const int lane = lane_id();
-    if (!out.claims || lane >= 3) return;
-    const int64_t row = lane == 0   ? triple_.head
-                        : lane == 1 ? triple_.tail
-                                    : call_.num_entities + triple_.relation;
-    if (!atomicExch(out.touched + row, 1)) out.claims[3 * term + lane] = row;
-  }
-
- private:
-  // The energy's derivative by a residual, but for the L2 norm's division by the energy.
-  KG_DEVICE float direction(float residual) const {
-    return call_.p == 2 || residual == 0.0f ? residual : copysignf(1.0f, residual);
-  }
-
-  // body(column, scaled head, scaled tail, residual)
-  template <class Body>
-  KG_DEVICE void visit(Body body) const {
-    const int64_t dim = call_.dim;
-    const auto load = [&](int column) {
-      return float3{A::get(call_.entities, triple_.head * dim + column),
-                    A::get(call_.relations, triple_.relation * dim + column),
-                    A::get(call_.entities, triple_.tail * dim + column)};
-    };
-    for_each_column(dim, load, [&](int column, float3 raw) {
-      // Never fused with the sum, so that equal rows cancel exactly.
-      const float h = __fmul_rn(raw.x, head_scale_), t = __fmul_rn(raw.z, tail_scale_);
-      body(column, h, t, h + raw.y - t);
-    });
-  }
-
-  const TranseLoss& call_;
-  Triple triple_;
-  float head_scale_ = 1.0f, tail_scale_ = 1.0f;
-  float head_along_ = 0.0f, tail_along_ = 0.0f;  // the direction's component along each unit row
 };
 
-// The summed hinges of one group of a triple's negatives.
-template <class A>
-KG_DEVICE float group_loss(const TranseLoss& call, const Outputs& out, int64_t row, int group) {
-  const int first = group * kGroup;
-  const int count = min(kGroup, static_cast<int>(call.count) - first);
-  const int64_t first_term = row * terms_per_triple(call) + first + group;
-  if (out.claims && lane_id() < 3 * (count + 1)) out.claims[3 * first_term + lane_id()] = -1;
-  const Triple triple = call.triples[row];
-  if (!in_range(call, triple)) return NAN;
-  const Triple drawn = negative_of(call, triple, row * call.count + first + lane_id() % count);
-  __syncwarp();
+// The energy's derivative by a residual, but for the L2 norm's division by the energy.
+KG_DEVICE float direction(const TranseLoss& call, float residual) {
+  return call.p == 2 || residual == 0.0f ? residual : copysignf(1.0f, residual);
+}
 
-  const bool gradient = out.grad_entities;
-  const float weight = call.scale * (out.grad_loss ? *out.grad_loss : 1.0f);
-  const Term<A> positive(call, triple, gradient);
-  float loss = 0.0f;
-  int violations = 0;
-  for (int j = 0; j < count; ++j) {
-    const Triple corrupted = {__shfl_sync(kAllLanes, drawn.head, j),
-                              __shfl_sync(kAllLanes, drawn.relation, j),
-                              __shfl_sync(kAllLanes, drawn.tail, j)};
-    if (!in_range(call, corrupted)) {
-      loss = NAN;
-      continue;
+// The term in one slot of a round, not yet measured. A bad index makes `loss` NaN.
+KG_DEVICE Term draw(const TranseLoss& call, const Plan& plan, int64_t round, int slot,
+                    float& loss) {
+  const int local = slot / plan.span(), j = slot % plan.span();
+  const int64_t group = round * plan.groups_per_round + local, row = group / plan.groups_per_triple;
+  const int64_t negative = (group - row * plan.groups_per_triple) * plan.negatives + j - 1;
+  if (local >= plan.groups_per_round || row >= call.batch || negative >= call.count) return {-1};
+  Triple triple = call.triples[row];
+  if (j > 0 && in_range(call, triple))
+    triple = negative_of(call, triple, row * call.count + negative);
+  if (in_range(call, triple)) return {int(triple.head), int(triple.relation), int(triple.tail)};
+  loss = NAN;
+  return {-1};
+}
+
+// The whole warp takes part, a team of lanes to each term.
+template <class A>
+KG_DEVICE Term measure(const TranseLoss& call, Term term, int team) {
+  const int dim = call.dim, first = term.head < 0 ? dim : 4 * (lane_id() & (team - 1));
+  float head_norm = 0.0f, tail_norm = 0.0f;
+  if (call.normalize) {
+    for (int column = first; column < dim; column += 16 * team) {
+      KG_UNROLLED (ahead, 4) {
+        const Quad h = A::load(call.entities, term.head, column + 4 * team * ahead, dim);
+        const Quad t = A::load(call.entities, term.tail, column + 4 * team * ahead, dim);
+        head_norm = dot(h, h, head_norm), tail_norm = dot(t, t, tail_norm);
+      }
     }
-    const Term<A> negative(call, corrupted, gradient);
-    const float hinge = call.margin + positive.energy - negative.energy;
-    if (hinge <= 0.0f) continue;
-    loss += hinge;
+    head_norm = sqrtf(reduce_lanes(head_norm, team));
+    tail_norm = sqrtf(reduce_lanes(tail_norm, team));
+    term.head_scale = 1.0f / fmaxf(head_norm, kMinNorm);
+    term.tail_scale = 1.0f / fmaxf(tail_norm, kMinNorm);
+  }
+  float total = 0.0f, head_along = 0.0f, tail_along = 0.0f;
+  for (int column = first; column < dim; column += 8 * team) {
+    KG_UNROLLED (ahead, 2) {
+      Quad h = A::load(call.entities, term.head, column + 4 * team * ahead, dim);
+      Quad t = A::load(call.entities, term.tail, column + 4 * team * ahead, dim);
+      const Quad r = A::load(call.relations, term.relation, column + 4 * team * ahead, dim);
+      KG_UNROLLED (i, 4) {
+        const float residual = term.residual(h[i], r[i], t[i]), slope = direction(call, residual);
+        total += slope * residual, head_along += slope * h[i], tail_along += slope * t[i];
+      }
+    }
+  }
+  total = reduce_lanes(total, team);
+  head_along = reduce_lanes(head_along, team);
+  tail_along = reduce_lanes(tail_along, team);
+  term.energy = call.p == 1 ? total : sqrtf(total);
+  term.head_along = head_norm < kMinNorm ? 0.0f : head_along;
+  term.tail_along = tail_norm < kMinNorm ? 0.0f : tail_along;
+  return term;
+}
+
+// A lane's part of the gradients of a term's head, relation and tail. Its four columns are 32
+// apart, so that each atomic of a warp fills whole sectors.
+constexpr int kPart = 4 * kLanes;
+struct Gradients {
+  Quad head, relation, tail;
+};
+
+// `weight` times the energy's gradient, through the normalisation.
+template <class A>
+KG_DEVICE Gradients gradients_of(const TranseLoss& call, const Term& term, int column,
+                                 float weight) {
+  const int dim = call.dim;
+  Quad h = A::load_spread(call.entities, term.head, column, dim);
+  Quad t = A::load_spread(call.entities, term.tail, column, dim);
+  const Quad r = A::load_spread(call.relations, term.relation, column, dim);
+  if (call.p == 2) weight = term.energy == 0.0f ? 0.0f : __fdividef(weight, term.energy);
+  Gradients out;
+  KG_UNROLLED (i, 4) {
+    const float slope = direction(call, term.residual(h[i], r[i], t[i]));
+    out.head[i] = weight * term.head_scale * (slope - h[i] * term.head_along);
+    out.relation[i] = weight * slope;
+    out.tail[i] = weight * term.tail_scale * (t[i] * term.tail_along - slope);
+  }
+  return out;
+}
+
+// A group's first term is its triple. It comes last, with what the negatives add to its rows.
+template <class A>
+KG_DEVICE void add_gradients(const TranseLoss& call, const Outputs& out, const Term* group,
+                             int negatives, int column, float weight) {
+  const int dim = call.dim;
+  const Term& positive = group[0];
+  Gradients shared{};
+  for (int j = negatives, violations = 0; j >= 0; --j) {
+    const Term term = group[j];
+    if (j > 0 ? !term.violates(call, positive) : violations == 0) continue;
+    const Gradients own =
+        gradients_of<A>(call, term, column, j > 0 ? -weight : weight * violations);
     ++violations;
-    if (gradient) negative.add_gradient(out, -weight);
-    negative.claim_rows(out, first_term + 1 + j);
+    const auto add = [&](float* table, int row, int shared_row, Quad gradient, Quad& sum) {
+      if (row == shared_row) {
+        KG_UNROLLED (i, 4) gradient[i] = sum[i] += gradient[i];
+        if (j > 0) return;
+      }
+      float* to = table + int64_t{row} * dim + column;
+      KG_UNROLLED (i, 4) {
+        if (column + i * kLanes < dim) atomicAdd(to + i * kLanes, gradient[i]);
+      }
+    };
+    add(out.grad_entities, term.head, positive.head, own.head, shared.head);
+    add(out.grad_relations, term.relation, positive.relation, own.relation, shared.relation);
+    add(out.grad_entities, term.tail, positive.tail, own.tail, shared.tail);
   }
-  if (gradient && violations) {
-    positive.add_gradient(out, weight * violations);
-    positive.claim_rows(out, first_term);
-  }
-  return loss;
+}
+
+// Claims row `part` (head, relation, tail) of a group's term j, if it gets a gradient.
+KG_DEVICE int64_t claim(const TranseLoss& call, int32_t* touched, const Term* group, int negatives,
+                        int j, int part) {
+  const auto row_of = [&](const Term& term) -> int64_t {
+    return part == 0 ? term.head : part == 1 ? call.num_entities + term.relation : term.tail;
+  };
+  bool moves = j > 0 && group[j].violates(call, group[0]) && row_of(group[j]) != row_of(group[0]);
+  for (int i = 1; j == 0 && i <= negatives; ++i) moves |= group[i].violates(call, group[0]);
+  return moves && !atomicExch(touched + row_of(group[j]), 1) ? row_of(group[j]) : -1;
 }
 
 template <class A>
-__global__ void __launch_bounds__(kThreads, 3) transe_loss(TranseLoss call, Outputs out) {
-  const int64_t groups = groups_per_triple(call);
+__global__ void __launch_bounds__(kThreads, 4)
+    transe_loss(TranseLoss call, Plan plan, Outputs out) {
+  Term* terms = shared_memory<Term>();
+  const int slots = plan.terms_per_round(), parts = ceil_div(call.dim, kPart);
+  const float weight = call.scale * (out.grad_loss ? *out.grad_loss : 1.0f);
   float loss = 0.0f;
-  for (int64_t item = global_warp(); item < call.batch * groups; item += total_warps()) {
-    loss += group_loss<A>(call, out, item / groups, item % groups);
+  for (int64_t round = blockIdx.x; round < plan.rounds; round += gridDim.x) {
+    if (threadIdx.x < slots) terms[threadIdx.x] = draw(call, plan, round, threadIdx.x, loss);
+    __syncthreads();
+    Term& own = terms[threadIdx.x / plan.team];
+    const Term measured = measure<A>(call, own, plan.team);
+    __syncwarp();
+    if (threadIdx.x % plan.team == 0) own = measured;
+    __syncthreads();
+
+    if (threadIdx.x < 3 * slots) {
+      const int slot = threadIdx.x / 3, part = threadIdx.x % 3, j = slot % plan.span();
+      const Term* group = terms + slot - j;
+      if (part == 0 && j > 0 && group[j].violates(call, group[0])) {
+        loss += call.margin + group[0].energy - group[j].energy;
+      }
+      if (out.claims) {
+        out.claims[round * 3 * slots + threadIdx.x] =
+            group[j].head < 0 ? -1 : claim(call, out.touched, group, plan.negatives, j, part);
+      }
+    }
+    for (int i = warp_id(); out.grad_entities && i < plan.groups_per_round * parts; i += kWarps) {
+      add_gradients<A>(call, out, terms + i / parts * plan.span(), plan.negatives,
+                       i % parts * kPart + lane_id(), weight);
+    }
+    __syncthreads();
   }
-  if (out.loss) add_warp_values(out.loss, loss * call.scale);
+  if (out.loss) add_warp_values(out.loss, reduce_lanes(loss) * call.scale);
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -189,16 +244,16 @@ __global__ void __launch_bounds__(kThreads) sample_negatives(SampleNegatives cal
   call.out[index] = in_range(call, triple) ? negative_of(call, triple, index) : triple;
 }
 
-// A warp for each item, up to the most that the device can hold at once.
-Shape looping_warps(const Context& context, int64_t items) {
-  return warp_each(std::min<int64_t>(items, 64 * multiprocessors(context)), kReduceBytes);
-}
+// Blocks loop over their work beyond this many, which keeps the loss's atomics few.
+int64_t most_blocks(const Context& context) { return 16 * multiprocessors(context); }
 
 void launch_loss(const TranseLoss& call, const Outputs& out, Context& context) {
+  const Plan plan(call);
+  const Shape shape{dim3(std::min(plan.rounds, most_blocks(context))), kThreads,
+                    std::max(kReduceBytes, plan.terms_per_round() * sizeof(Term))};
   if (out.loss) fill_zero(context, out.loss, 1);
-  const Shape shape = looping_warps(context, call.batch * groups_per_triple(call));
-  with_access(call.dtype, [&](auto access) {
-    launch(context, transe_loss<decltype(access)>, shape, call, out);
+  with_access(call.dtype, aligned(call.dim, call.entities, call.relations), [&](auto access) {
+    launch(context, transe_loss<decltype(access)>, shape, call, plan, out);
   });
 }
 
@@ -211,18 +266,20 @@ void run(const SampleNegatives& call, Context& context) {
 void run(const TranseForward& call, Context& context) { launch_loss(call, {call.loss}, context); }
 
 void run(const TranseBackward& call, Context& context) {
-  fill_zero(context, call.grad_entities, call.num_entities * call.dim);
-  fill_zero(context, call.grad_relations, call.num_relations * call.dim);
+  fill_zero(context, call.grad_entities, call.num_entities * call.dim, call.grad_relations,
+            call.num_relations * call.dim);
   launch_loss(call, {nullptr, call.grad_loss, call.grad_entities, call.grad_relations}, context);
 }
 
 void run(const TranseAdam& call, Context& context) {
-  const int64_t count = 3 * call.batch * terms_per_triple(call);
+  const Plan plan(call);
+  const int64_t count = plan.rounds * plan.terms_per_round() * 3;
   int64_t* claims = context.scratch<int64_t>(count);
   float* grad_relations = call.gradient + call.num_entities * call.dim;
   launch_loss(call, {call.loss, nullptr, call.gradient, grad_relations, call.touched, claims},
               context);
-  launch(context, transe_adam, looping_warps(context, count), call, claims, count);
+  launch(context, transe_adam, warp_each(std::min(count, kWarps * most_blocks(context))), call,
+         claims, count);
 }
 
 }  // namespace kgalign::cuda

@@ -124,6 +124,7 @@ inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline unsigned __float_as_uint(float value) { return cuda_host::bit_cast<unsigned>(value); }
 inline float __uint_as_float(unsigned bits) { return cuda_host::bit_cast<float>(bits); }
+inline float __fdividef(float a, float b) { return a / b; }
 inline float __fmul_rn(float a, float b) { return a * b; }  // The build turns contraction off.
 #define __expf expf                                         // glibc declares this name too.
 
@@ -144,11 +145,6 @@ inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 // So few multiprocessors that small inputs reach the kernels' loops over their work.
 inline cudaError_t cudaDeviceGetAttribute(int* count, cudaDeviceAttr, int) {
   *count = 2;
-  return cudaSuccess;
-}
-
-inline cudaError_t cudaMemsetAsync(void* data, int value, size_t bytes, cudaStream_t) {
-  std::memset(data, value, bytes);
   return cudaSuccess;
 }
 
