@@ -8,21 +8,28 @@
 namespace kgalign::cuda {
 namespace {
 
+constexpr int kMostNegatives = 15;  // in a group
+
 struct Plan {
   int team;       // lanes to a term
   int negatives;  // to a group, at most
   int groups_per_triple, groups_per_round;
   int64_t rounds;  // A round is what a block does at once.
 
-  explicit Plan(const TranseLoss& call) : team(power_of_two(ceil_div(call.dim, 16), 4, kLanes)) {
-    groups_per_triple = ceil_div(call.count, std::min(terms_per_round(), 16) - 1);
+  // Larger rounds keep more of a block busy, and smaller ones more of the device.
+  Plan(const TranseLoss& call, const Context& context)
+      : team(power_of_two(ceil_div(call.dim, 16), 4, kLanes)) {
+    groups_per_triple = ceil_div(call.count, kMostNegatives);
     negatives = ceil_div(call.count, groups_per_triple);
-    groups_per_round = terms_per_round() / (negatives + 1);
-    rounds = ceil_div(call.batch * groups_per_triple, groups_per_round);
+    const int64_t groups = call.batch * groups_per_triple;
+    groups_per_round =
+        std::clamp<int64_t>(ceil_div(groups, 8 * multiprocessors(context)),
+                            std::max(kThreads / team / span(), 1), kThreads / span());
+    rounds = ceil_div(groups, groups_per_round);
   }
 
-  KG_DEVICE int span() const { return negatives + 1; }
-  __host__ KG_DEVICE int terms_per_round() const { return kThreads / team; }
+  __host__ KG_DEVICE int span() const { return negatives + 1; }
+  __host__ KG_DEVICE int terms_per_round() const { return groups_per_round * span(); }
 };
 
 // Where a pass of the loss puts its results. Any part may be null.
@@ -63,10 +70,11 @@ KG_DEVICE float direction(const TranseLoss& call, float residual) {
 // The term in one slot of a round, not yet measured. A bad index makes `loss` NaN.
 KG_DEVICE Term draw(const TranseLoss& call, const Plan& plan, int64_t round, int slot,
                     float& loss) {
-  const int local = slot / plan.span(), j = slot % plan.span();
-  const int64_t group = round * plan.groups_per_round + local, row = group / plan.groups_per_triple;
+  const int j = slot % plan.span();
+  const int64_t group = round * plan.groups_per_round + slot / plan.span(),
+                row = group / plan.groups_per_triple;
   const int64_t negative = (group - row * plan.groups_per_triple) * plan.negatives + j - 1;
-  if (local >= plan.groups_per_round || row >= call.batch || negative >= call.count) return {-1};
+  if (row >= call.batch || negative >= call.count) return {-1};
   Triple triple = call.triples[row];
   if (j > 0 && in_range(call, triple))
     triple = negative_of(call, triple, row * call.count + negative);
@@ -190,20 +198,22 @@ __global__ void __launch_bounds__(kThreads, 4)
   for (int64_t round = blockIdx.x; round < plan.rounds; round += gridDim.x) {
     if (threadIdx.x < slots) terms[threadIdx.x] = draw(call, plan, round, threadIdx.x, loss);
     __syncthreads();
-    Term& own = terms[threadIdx.x / plan.team];
-    const Term measured = measure<A>(call, own, plan.team);
-    __syncwarp();
-    if (threadIdx.x % plan.team == 0) own = measured;
+    for (int first = 0; first < slots; first += kThreads / plan.team) {
+      const int slot = first + threadIdx.x / plan.team;
+      const Term term = measure<A>(call, slot < slots ? terms[slot] : Term{-1}, plan.team);
+      __syncwarp();
+      if (slot < slots && threadIdx.x % plan.team == 0) terms[slot] = term;
+    }
     __syncthreads();
 
-    if (threadIdx.x < 3 * slots) {
-      const int slot = threadIdx.x / 3, part = threadIdx.x % 3, j = slot % plan.span();
+    for (int i = threadIdx.x; i < 3 * slots; i += kThreads) {
+      const int slot = i / 3, part = i % 3, j = slot % plan.span();
       const Term* group = terms + slot - j;
       if (part == 0 && j > 0 && group[j].violates(call, group[0])) {
         loss += call.margin + group[0].energy - group[j].energy;
       }
       if (out.claims) {
-        out.claims[round * 3 * slots + threadIdx.x] =
+        out.claims[round * 3 * slots + i] =
             group[j].head < 0 ? -1 : claim(call, out.touched, group, plan.negatives, j, part);
       }
     }
@@ -248,7 +258,7 @@ __global__ void __launch_bounds__(kThreads) sample_negatives(SampleNegatives cal
 int64_t most_blocks(const Context& context) { return 16 * multiprocessors(context); }
 
 void launch_loss(const TranseLoss& call, const Outputs& out, Context& context) {
-  const Plan plan(call);
+  const Plan plan(call, context);
   const Shape shape{dim3(std::min(plan.rounds, most_blocks(context))), kThreads,
                     std::max(kReduceBytes, plan.terms_per_round() * sizeof(Term))};
   if (out.loss) fill_zero(context, out.loss, 1);
@@ -272,7 +282,7 @@ void run(const TranseBackward& call, Context& context) {
 }
 
 void run(const TranseAdam& call, Context& context) {
-  const Plan plan(call);
+  const Plan plan(call, context);
   const int64_t count = plan.rounds * plan.terms_per_round() * 3;
   int64_t* claims = context.scratch<int64_t>(count);
   float* grad_relations = call.gradient + call.num_entities * call.dim;

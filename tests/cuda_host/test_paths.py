@@ -117,6 +117,6 @@ def test_attention_with_hubs_parts_and_pairs_of_heads(device, dim, heads, hubs):
     check_attention(device, 300, dim, heads, hubs)
 
 
-@pytest.mark.parametrize(("batch", "dim", "count"), [(600, 5, 1), (7, 150, 19), (5, 600, 4)])
+@pytest.mark.parametrize(("batch", "dim", "count"), [(4500, 5, 1), (7, 150, 19), (5, 600, 4)])
 def test_transe_with_looping_blocks_and_groups_of_negatives(device, batch, dim, count):
     check_transe(device, batch, dim, count)
