@@ -1,3 +1,4 @@
+// Clearing memory, and asking whether a device can run the kernels.
 #include "cuda/warp.cuh"
 
 namespace kgalign::cuda {

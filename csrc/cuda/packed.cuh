@@ -3,6 +3,7 @@
 // A row is scaled so that its values sit well inside fp16's range, and is split into one or two
 // planes: x = high + low. Two planes keep 22 bits, and their product takes three tensor-core
 // products (low * low is below fp32's rounding), which is still several times faster than fp32.
+// As in fp32, a product's error is small beside the two rows' lengths, not beside its own size.
 //
 // Storage is [rows / 16][columns / 16][plane][column half][row half][8][8]. The innermost 8 x 8
 // matrices are what ldmatrix reads, plain or transposed, so a tile is copied to shared memory as

@@ -1,3 +1,4 @@
+// Packs a search, and writes its strips from the packed rows.
 #include "cuda/scores.cuh"
 
 namespace kgalign::cuda {

@@ -1,3 +1,4 @@
+// Lists made from strips of scores, and the last step of every search: select and sort.
 #include "cuda/topk.cuh"
 
 namespace kgalign::cuda {
@@ -65,15 +66,14 @@ KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const
                       threadIdx.x % team, team, body);
     }
   };
-  for (unsigned i = (all ? listed : call.k) + threadIdx.x; i < sort.size; i += blockDim.x)
-    best[Sort::place(i)] = 0;
-  number_reaching(
-      visit, all ? 0 : find_block_cutoff(visit, call.k), [&](int i, Candidate candidate) {
-        // The root comes before the sort, as two squares can have the same one.
-        if (call.l2)
-          candidate = make_candidate(0.0f - sqrtf(-score_of(candidate)), key_of(candidate));
-        best[Sort::place(i)] = candidate;
-      });
+  const auto keep = [&](int i, Candidate candidate) {
+    // The root comes before the sort, as two squares can have the same one.
+    if (call.l2) candidate = make_candidate(0.0f - sqrtf(-score_of(candidate)), key_of(candidate));
+    best[Sort::place(i)] = candidate;
+  };
+  const unsigned filled = all ? listed : call.k;
+  for (unsigned i = filled + threadIdx.x; i < sort.size; i += blockDim.x) best[Sort::place(i)] = 0;
+  number_reaching(visit, all ? 0 : find_block_cutoff(visit, call.k), keep);
   sort.run(best);
   for (unsigned i = threadIdx.x; i < call.k; i += blockDim.x) {
     call.scores[query * call.k + i] = score_of(best[Sort::place(i)]);

@@ -1,4 +1,4 @@
-// Reductions over a warp or a block. Every thread of it must take part.
+// Loops and reductions over a warp or a block. Every thread of it must take part.
 #pragma once
 
 #include "cuda/launch.cuh"
