@@ -57,7 +57,7 @@ def parse_values(literals: pa.Table) -> Values:
     attribute = literals["attribute"].to_numpy()
     typed = literals["value"].combine_chunks().fill_null("")
     short = pc.less_equal(pc.binary_length(typed), _MAX_LENGTH)
-    numeric = pc.and_(short, pc.match_substring_regex(typed, r"\d"))
+    numeric = pc.and_(short, pc.match_substring_regex(typed, r"\pN"))
     rows = np.flatnonzero(numeric)
     plain = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(typed.take(rows), "NFKC")))
     plain = pc.replace_substring(pc.replace_substring(plain, "\u2212", "-"), "\u2019", "'")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -23,6 +23,24 @@ _MAX_SHARE = 0.98
 
 
 @dataclass(frozen=True)
+class Setting:
+    """What an assignment needs beside the scores."""
+
+    free: tuple[int, int]
+    """How many left and right entities are to be assigned."""
+    matched: float | None = None
+    """How many links there are among them. If that isn't known, EM estimates it."""
+    sinkhorn: bool = False
+    """Run Sinkhorn's iteration, whose probabilities are flatter, and not belief propagation."""
+
+    def prior_odds(self, matched: float) -> float:
+        """What turns a score's odds into a pair's, when there are this many links."""
+        sizes = np.maximum(self.free, 1)
+        matched = float(np.clip(matched, 0.5, _MAX_SHARE * sizes.min()))
+        return float(matched * np.sqrt(sizes.prod()) / (sizes - matched).prod())
+
+
+@dataclass(frozen=True)
 class Assignment:
     """How likely each candidate pair is to be a link, given all the others."""
 
@@ -37,42 +55,34 @@ class Assignment:
         return expit(self.log_odds)
 
 
-def assign(
-    candidates: PairSet, score: Floats, free: tuple[int, int], sinkhorn: bool = False
-) -> Assignment:
+def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
     """Share each entity out among its candidates and "no partner".
 
-    This is belief propagation for a matching (Williams and Lau 2014). The two sides take turns to
-    divide each pair's weight by that of the entity's other options.
+    This is belief propagation for a matching (Williams and Lau 2014): the two sides take turns to
+    divide each pair's weight by that of the entity's other options. Sinkhorn's iteration differs
+    only in counting the pair itself among those.
 
-    Args:
-        score: The log-odds of each pair against no partner, for an entity that is as likely as not
-            to have one. The share that really do is estimated along the way, by EM.
-        free: How many left and right entities are to be assigned.
-        sinkhorn: Divide by the weight of all the options, the pair's own included. That is
-            Sinkhorn's iteration, whose probabilities are flatter.
+    `score` is each pair's log-odds against no partner, for an entity as likely as not to have one.
     """
     left, right = candidates.ends
     likelihood = np.exp(np.clip(score, -_MAX_SCORE, _MAX_SCORE), dtype=np.float64)
-    sizes = np.maximum(free, 1)
-    matched = sizes.min() / 2
-    by_left = likelihood * _prior_odds(matched, sizes)
+    matched = setting.matched or min(setting.free) / 2
+
+    def rivals(total: Floats, own: Floats) -> Floats:
+        return total if setting.sinkhorn else np.maximum(total - own, 1)
+
+    by_left = likelihood * setting.prior_odds(matched)
     for _ in range(_ITERATIONS):
         total = 1 + candidates.totals(0, by_left)
-        matched = float((1 - 1 / total).sum())
-        weight = likelihood * _prior_odds(matched, sizes)
-        by_right = weight / np.maximum(total[left] - (0 if sinkhorn else by_left), 1)
+        matched = setting.matched or float((1 - 1 / total).sum())
+        weight = likelihood * setting.prior_odds(matched)
+        by_right = weight / rivals(total[left], by_left)
         total = 1 + candidates.totals(1, by_right)
-        by_left = weight / np.maximum(total[right] - (0 if sinkhorn else by_right), 1)
+        by_left = weight / rivals(total[right], by_right)
     others = np.maximum((1 + candidates.totals(0, by_left))[left] - by_left, 1)
     others *= np.maximum(total[right] - by_right, 1)
     log_odds = np.log(by_left * by_right / others).astype(np.float32) / 2
     return Assignment(log_odds, (by_left, by_right), matched)
-
-
-def _prior_odds(matched: float, sizes: Indices) -> float:
-    matched = float(np.clip(matched, 0.5, _MAX_SHARE * sizes.min()))
-    return float(matched * np.sqrt(sizes.prod()) / (sizes - matched).prod())
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ class AssignedScores(FrozenScores):
     scores: Floats
     assigned: Floats
     """Each pair's log-odds after the run's own assignment, which is the score that users see."""
-    sinkhorn: bool
+    setting: Setting
 
     def ranks(
         self, pairs: Indices, left_pool: Indices, right_pool: Indices
@@ -93,8 +103,8 @@ class AssignedScores(FrozenScores):
         left, right = self.candidates.ends
         inside = np.flatnonzero(np.isin(left, left_pool) & np.isin(right, right_pool))
         pool = self.candidates.subset(inside)
-        free = len(left_pool), len(right_pool)
-        log_odds = assign(pool, self.scores[inside], free, self.sinkhorn).log_odds
+        setting = replace(self.setting, free=(len(left_pool), len(right_pool)))
+        log_odds = assign(pool, self.scores[inside], setting).log_odds
         found = pool.find(pairs)
         ranks = np.full((2, len(pairs)), np.inf)
         # Ordered by entity and then by falling odds, the last of a run of ties has its rank.
@@ -115,11 +125,16 @@ class AssignedScores(FrozenScores):
             "scores": self.scores,
             "assigned": self.assigned,
             "shape": np.array(self.candidates.shape),
-            "sinkhorn": np.array([self.sinkhorn]),
+            "free": np.array(self.setting.free),
+            "matched": np.array([self.setting.matched or 0.0]),
+            "sinkhorn": np.array([self.setting.sinkhorn]),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], embeddings: Embeddings | None) -> Self:
-        left, right = arrays["shape"].tolist()
-        candidates = PairSet(arrays["pairs"].astype(np.int64), (left, right))
-        return cls(candidates, arrays["scores"], arrays["assigned"], bool(arrays["sinkhorn"][0]))
+        shape, free, (matched,), (sinkhorn,) = (
+            tuple(arrays[name].tolist()) for name in ("shape", "free", "matched", "sinkhorn")
+        )
+        candidates = PairSet(arrays["pairs"].astype(np.int64), shape)
+        setting = Setting(free, matched or None, sinkhorn)
+        return cls(candidates, arrays["scores"], arrays["assigned"], setting)

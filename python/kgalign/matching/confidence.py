@@ -16,6 +16,7 @@ UNCALIBRATED = (
     "The confidence orders the links, but it is not a probability."
 )
 _MIN_LOG_ODDS = -3.0
+_MIN_RECAPTURED = 30
 _TINY = 1e-100
 
 
@@ -30,6 +31,20 @@ class Calibration:
     def confidence(self, log_odds: Floats) -> Floats:
         """The chance that a link with these log-odds in the assignment is right."""
         return expit(self.slope * _tempered(log_odds) + self.offset)
+
+
+def count_links(candidates: PairSet, assignment: Assignment, held: Indices) -> float | None:
+    """How many true links there are in all, by capture and recapture. None if it can't be told.
+
+    The surer links are nearly all right, and they are the same share of all the true links as
+    they are of the held-back ones.
+    """
+    links = candidates.mutual_best(assignment.log_odds)
+    found = assignment.log_odds[links[np.isin(links, candidates.find(held))]]
+    if len(found) < _MIN_RECAPTURED:
+        return None
+    bar = np.median(found)
+    return float(np.sum(assignment.log_odds[links] >= bar) * len(held) / np.sum(found >= bar))
 
 
 def calibrate(

@@ -1,8 +1,8 @@
 """The loop that the `evidence` and `sinkhorn` matchers share: search, measure, score, assign."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -10,10 +10,16 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.graph import Task
-from kgalign.matching.assignment import AssignedScores, assign
-from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching
-from kgalign.matching.confidence import MIN_HELD_BACK, UNCALIBRATED, Calibration, calibrate
+from kgalign.graph import Task, distinct_links
+from kgalign.matching.assignment import AssignedScores, Setting, assign
+from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching, among, known_links
+from kgalign.matching.confidence import (
+    MIN_HELD_BACK,
+    UNCALIBRATED,
+    Calibration,
+    calibrate,
+    count_links,
+)
 from kgalign.matching.pairs import PairSet, Shape
 from kgalign.matching.products import Vectors, pair_dots
 from kgalign.matching.scorer import Feature, Scorer
@@ -25,7 +31,7 @@ _CARRIED = 6  # those of them that are measured again in the next round
 _SETTLED = 0.9
 _SURE = 0.6
 _FAINT = 0.05
-_OPTIMISM = 2.0
+_HOPED_SHARE = 0.85
 _RUNNERS_UP_REFUSED = 0.9
 _MAX_EXAMPLES = 3000
 
@@ -69,10 +75,10 @@ class Evidence:
         if search:
             self.indexes.append((left, right))
 
-    def describe(self, kind: str, name: str, left: Floats, right: Floats, scale: float) -> None:
+    def describe(self, feature: Feature, left: Floats, right: Floats) -> None:
         """Add a number about each entity alone, as context for the kind's other features."""
-        self.measures[Feature(kind, f"left {name}", 0, scale)] = lambda pairs: left[pairs[:, 0]]
-        self.measures[Feature(kind, f"right {name}", 0, scale)] = lambda pairs: right[pairs[:, 1]]
+        self.measures[replace(feature, name=f"left {feature.name}")] = lambda p: left[p[:, 0]]
+        self.measures[replace(feature, name=f"right {feature.name}")] = lambda p: right[p[:, 1]]
 
 
 Source: TypeAlias = Callable[[Belief], Evidence]
@@ -89,6 +95,7 @@ class Rounds:
         self._rejected = task.rejected_links
         self._rng = rng
         self._sinkhorn = sinkhorn
+        self._all_links: float | None = None  # how many true links there are, anchors included
         self._scorer: Scorer | None = None
         self.candidates = PairSet(anchors[:0], self.shape)
         self._score: Floats = np.empty(0, np.float32)
@@ -118,8 +125,7 @@ class Rounds:
 
     def run(self, sources: Sequence[Source], examples: Indices) -> None:
         """One round. The scorer is first fitted to `examples`, which must not be anchors."""
-        belief = self._belief()
-        evidence = [source(belief) for source in sources]
+        evidence = [source(self.belief) for source in sources]
         self.correspondences = [match for part in evidence for match in part.correspondences]
         indexes = [index for part in evidence for index in part.indexes]
         self.candidates = self._search(indexes)
@@ -132,12 +138,14 @@ class Rounds:
         if self._scorer is None or self._scorer.features != tuple(measures):
             self._scorer = Scorer(list(measures), measured.T, self._rng)
         if len(examples) and len(self.candidates):
-            chosen = self._rng.permutation(examples)[:_MAX_EXAMPLES]
-            self._scorer.fit(self.candidates, measured.T, chosen, self.free)
+            self._scorer.fit(self.candidates, measured.T, examples, self.free)
         self._score = self._scorer.score(measured.T)
         kept = self.candidates.best_of_either(self._score, _KEPT)
         self._measured = measured.T, kept
         self._settle(kept)
+        if count := count_links(self.candidates, self.assignment, examples):
+            self._all_links = count + len(self._anchors)
+            self.assignment = assign(self.candidates, self._score, self._setting)
 
     def calibrate(self, held: Indices) -> Calibration:
         """Judge the last round on links that were not anchors.
@@ -153,7 +161,7 @@ class Rounds:
         if len(linked):
             excess = np.quantile(np.maximum(runners_up, 0), _RUNNERS_UP_REFUSED)
             self._score = self._score - np.float32(excess)
-            self.assignment = assign(self.candidates, self._score, self.free, self._sinkhorn)
+            self.assignment = assign(self.candidates, self._score, self._setting)
         return Calibration()
 
     def matching(self, calibration: Calibration, count: int) -> Matching:
@@ -169,23 +177,34 @@ class Rounds:
         return Matching(
             Links(pairs[links], log_odds[links], calibration.confidence(log_odds[links])),
             Candidates(pairs[shown], log_odds[shown], contributions),
-            AssignedScores(self.candidates, self._score, log_odds, self._sinkhorn),
+            AssignedScores(self.candidates, self._score, log_odds, self._setting),
             estimate=calibration.estimate,
             messages=() if calibration.estimate else (UNCALIBRATED,),
         )
 
+    @property
+    def _setting(self) -> Setting:
+        matched = self._all_links and max(self._all_links - len(self._anchors), 1)
+        return Setting(self.free, matched, self._sinkhorn)
+
     def _settle(self, kept: Indices) -> None:
         self.candidates, self._score = self.candidates.subset(kept), self._score[kept]
-        self.assignment = assign(self.candidates, self._score, self.free, self._sinkhorn)
+        self.__dict__.pop("belief", None)
+        self.assignment = assign(self.candidates, self._score, self._setting)
 
-    def _belief(self) -> Belief:
+    @cached_property
+    def belief(self) -> Belief:
+        """The links that the next round's evidence rests on."""
         # A wrong link does its neighbours less harm than a right one does them good.
-        probability = assign(self.candidates, self._score + _OPTIMISM, self.free).probability
+        probability = assign(
+            self.candidates, self._score, Setting(self.free, _HOPED_SHARE * min(self.free))
+        ).probability
         likely = probability > _FAINT
         pairs = np.concatenate([self._anchors, self.candidates.pairs[likely]]).astype(np.int32)
         weights = np.append(np.ones(len(self._anchors)), probability[likely])
         soft = csr_array((weights.astype(np.float32), tuple(pairs.T)), shape=self.shape)
-        return Belief(soft, np.concatenate([self._anchors, self.links(_SURE)]))
+        sure = self.candidates.pairs[probability > _SURE]
+        return Belief(soft, np.concatenate([self._anchors, sure[one_to_one(sure)]]))
 
     def _search(self, indexes: list[tuple[Vectors, Vectors]]) -> PairSet:
         """The last round's best pairs, and each entity's nearest among those not yet settled."""
@@ -202,14 +221,18 @@ class Rounds:
         return PairSet.union(parts, self.shape, self._rejected)
 
 
-def hold_back(links: Indices, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Split known links into anchors and links to fit on, of which there are enough or none."""
-    eligible = np.flatnonzero(one_to_one(links))
+def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Split the known links into anchors and links to fit on, of which there are enough or none.
+
+    A folder's validation links are the first to be held back. Links from a review never are,
+    since they were chosen for being hard.
+    """
+    links = rng.permutation(distinct_links(known_links(task)))
+    links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
+    eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
     count = min(max(round(share * len(eligible)), MIN_HELD_BACK), _MAX_EXAMPLES)
-    held = np.zeros(len(links), bool)
-    if len(eligible) >= 2 * MIN_HELD_BACK:
-        held[rng.permutation(eligible)[:count]] = True
-    return links[~held], links[held]
+    held = eligible[: count if len(eligible) >= 2 * MIN_HELD_BACK else 0]
+    return np.delete(links, held, axis=0), links[held]
 
 
 def one_to_one(links: Indices) -> NDArray[np.bool_]:

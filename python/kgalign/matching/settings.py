@@ -48,8 +48,8 @@ class EvidenceConfig(SinkhornConfig):
     """Joint assignment on neighbours, values, names and the embeddings, in rounds."""
 
     held_back: float = 0.3
-    rounds: int = 5
-    """How many rounds come before the model is trained."""
+    rounds: int = 16
+    """The most rounds before the model is trained. They end once the links stop growing."""
     final_rounds: int = 2
     """How many rounds come after the held-back links are given back."""
     text_model: str | None = None

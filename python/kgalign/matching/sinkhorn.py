@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from kgalign.errors import InputError
-from kgalign.graph import Task
+from kgalign.graph import Task, distinct_links
 from kgalign.matching.base import Learn, Matching, known_links
 from kgalign.matching.embedded import model_source
 from kgalign.matching.rounds import Rounds, hold_back
@@ -24,15 +24,14 @@ def match(
 ) -> Matching:
     """Train on most seed links, fit the temperature and "no partner" on the rest, and assign."""
     rng = np.random.default_rng(seed)
-    known = known_links(task)
-    anchors, held = hold_back(known, config.held_back, rng)
-    embeddings = learn(anchors)
+    anchors, held = hold_back(task, config.held_back, rng)
+    embeddings = learn(distinct_links(anchors, without=task.validation_links))
     if embeddings is None:
         raise InputError("The sinkhorn matcher compares embeddings, so it needs a model.")
     sources = [model_source(embeddings)]
     rounds = Rounds(task, anchors, rng, sinkhorn=True)
     rounds.run(sources, held)
     calibration = rounds.calibrate(held)
-    rounds.anchor(known)
+    rounds.anchor(known_links(task))
     rounds.run(sources, held[:0])
     return rounds.matching(calibration, config.candidates)

@@ -157,25 +157,27 @@ def shared_facts(
 
         order = 1 if side == 0 else -1
         name = ("forward", "backward")[side]
-        evidence.measures[Feature(kind, f"{name} facts", 0.5, 3)] = log_dots(
+        evidence.measures[Feature(kind, f"{name} facts", 0.4, 3)] = log_dots(
             *(surprise, other.shares)[::order]
         )
         evidence.compare(
-            Feature(kind, f"{name} cosine", 2), *(unit_rows(surprise), other.rare)[::order], True
+            Feature(kind, f"{name} cosine", 2.5 if kind == "neighbours" else 0.5),
+            *(unit_rows(surprise), other.rare)[::order],
+            True,
         )
         expected.append(np.log1p(row_norms(surprise)))
-    evidence.describe(kind, "expected", *expected, scale=3)
+    evidence.describe(Feature(kind, "expected", -0.3, 3), *expected)
 
     # Where both entities have a known object for corresponding properties, they should share it.
     known = [
         facts.known_properties(np.minimum(same.sum(axis=1 - side), 1))
         for side, facts in enumerate((left, right))
     ]
-    evidence.measures[Feature(kind, "comparable", -0.5)] = log_dots(
+    evidence.measures[Feature(kind, "comparable", -1)] = log_dots(
         known[0] @ translation.weights, known[1]
     )
     evidence.compare(
-        Feature(kind, "properties", 1),
+        Feature(kind, "properties", 0),
         unit_rows(left.properties.sign() @ translation.forward),
         tfidf(right.properties),
     )

@@ -44,10 +44,10 @@ class Lexicon:
             left, right = self._names
             self._evidence = evidence = Evidence()
             evidence.compare(
-                Feature("names", "forward", 2), _rewritten(left, right, links), right, search=True
+                Feature("names", "forward", 1), _rewritten(left, right, links), right, search=True
             )
             evidence.compare(
-                Feature("names", "backward", 2), left, _rewritten(right, left, links[:, ::-1])
+                Feature("names", "backward", 1), left, _rewritten(right, left, links[:, ::-1])
             )
         return self._evidence
 

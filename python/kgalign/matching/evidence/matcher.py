@@ -12,7 +12,7 @@ from kgalign.errors import InputError
 from kgalign.features.names import entity_names
 from kgalign.features.text import normalise
 from kgalign.features.text_model import embed_names
-from kgalign.graph import Task
+from kgalign.graph import Task, distinct_links
 from kgalign.matching.base import Indices, Learn, Matching, known_links
 from kgalign.matching.confidence import Calibration
 from kgalign.matching.embedded import model_source
@@ -30,6 +30,7 @@ _NO_START = (
     "values than unrelated graphs would. Give some known links with --links, or try --text-model."
 )
 _SURE = 0.9
+_MIN_GROWTH = 1.03
 _ENOUGH_SEEDS = 500
 _CORRESPONDENCES = pa.schema(
     zip(
@@ -55,28 +56,33 @@ def match(
     the confidence are fitted to what they will meet. The last rounds take them as known.
     """
     rng = np.random.default_rng(seed)
-    known = known_links(task)
-    anchors, held = hold_back(known, config.held_back, rng)
+    anchors, held = hold_back(task, config.held_back, rng)
     sources = _Sources(task, config, without, device, rng)
     rounds = Rounds(task, anchors, rng)
     if len(anchors) < _ENOUGH_SEEDS:
         rounds.suppose(sources.first_links(required=not len(anchors)))
     started = len(anchors) + len(rounds.candidates) > 0
 
-    def run(count: int, examples: Indices) -> None:
-        for _ in progress.track(range(count), "Weighing evidence"):
+    def run(most: int, examples: Indices) -> None:
+        for number in progress.track(range(most), "Weighing evidence"):
+            before = len(rounds.belief.sure)
             rounds.run(sources.all, examples)
+            if number and len(rounds.belief.sure) < _MIN_GROWTH * before:
+                break
 
     if not started:
         return replace(rounds.matching(Calibration(), config.candidates), messages=(_NO_START,))
     run(config.rounds, held)
-    if embeddings := learn(np.concatenate([anchors, rounds.links(_SURE)])):
+    # A model that has memorised the rounds' links can only repeat them, so it sees them only when
+    # there are too few seeds to train on.
+    taught = anchors if len(held) else np.concatenate([anchors, rounds.links(_SURE)])
+    if embeddings := learn(distinct_links(taught, without=task.validation_links)):
         sources.all.append(model_source(embeddings))
-        run(2, held)
+        run(config.rounds, held)
 
     calibration = rounds.calibrate(held)
     if len(held):
-        rounds.anchor(known)
+        rounds.anchor(known_links(task))
         run(config.final_rounds, held[:0])
 
     rows = [match._asdict() for match in rounds.correspondences]

@@ -22,11 +22,11 @@ def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor 
         sides = vectors[: len(left)], vectors[len(left) :]
         evidence.compare(Feature(KIND, name, weight), *sides, search)
 
-    compare("characters", 8, tfidf(ngram_counts(texts)), search=True)
-    compare("words", 2, tfidf(word_counts(texts)))
+    compare("characters", 6, tfidf(ngram_counts(texts)), search=True)
+    compare("words", 1, tfidf(word_counts(texts)))
     # `Apollo 11` and `Apollo 12` are close in every other respect.
     numbers = tfidf(word_counts(pc.replace_substring_regex(texts, r"\D+", " ")))
-    compare("numbers", 1, numbers)
+    compare("numbers", 3, numbers)
     if meanings is not None:
         compare("meaning", 10, meanings, search=True)
 
@@ -34,13 +34,13 @@ def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor 
     named, numbered = np.asarray(pc.not_equal(texts, "")), np.diff(numbers.indptr) > 0
     offset = len(left)
     evidence.measures |= {
-        Feature(KIND, "equal", 2): lambda pairs: (
+        Feature(KIND, "equal", 3): lambda pairs: (
             named[pairs[:, 0]] & (code[pairs[:, 0]] == code[offset + pairs[:, 1]])
         ),
         Feature(KIND, "both named", -2 if meanings is None else -7): lambda pairs: (
             named[pairs[:, 0]] & named[offset + pairs[:, 1]]
         ),
-        Feature(KIND, "both numbered", -1): lambda pairs: (
+        Feature(KIND, "both numbered", -2.5): lambda pairs: (
             numbered[pairs[:, 0]] & numbered[offset + pairs[:, 1]]
         ),
     }

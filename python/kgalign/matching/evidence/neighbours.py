@@ -46,22 +46,22 @@ class Neighbours:
         near = [unit_rows(part) for part in weighted]
         norms = [row_norms(part) for part in weighted]
 
-        evidence.compare(Feature(KIND, "cosine", 2), *near, search=True)
-        evidence.measures[Feature(KIND, "shared", 0.5, 3)] = log_dots(
+        evidence.compare(Feature(KIND, "cosine", 4), *near, search=True)
+        evidence.measures[Feature(KIND, "shared", 0.2, 3)] = log_dots(
             weighted[0], with_values(weighted[1], np.ones(weighted[1].nnz))
         )
-        evidence.describe(KIND, "linked", *(np.log1p(norm) for norm in norms), scale=3)
+        evidence.describe(Feature(KIND, "linked", -0.2, 3), *map(np.log1p, norms))
         degrees = [np.log1p(np.diff(edges.indptr)) for edges in adjacency]
-        evidence.describe(KIND, "degree", *degrees, scale=3)
+        evidence.describe(Feature(KIND, "degree", 0.2, 3), *degrees)
 
         far = []
         for edges, own, names in zip(adjacency, near, links, strict=True):
             reached = top_product(edges, shortened(own, _PASSED_ON), _TWO_HOPS)
             # An entity is two hops from itself, and its current link must not vouch for itself.
             far.append(unit_rows(reached - reached.multiply(names > 0)))
-        evidence.compare(Feature(KIND, "two hops", 5), *far, search=True)
-        evidence.compare(Feature(KIND, "one and two hops", 1), near[0], far[1])
-        evidence.compare(Feature(KIND, "two and one hops", 1), far[0], near[1])
+        evidence.compare(Feature(KIND, "two hops", 2.5), *far, search=True)
+        evidence.compare(Feature(KIND, "one and two hops", 0), near[0], far[1])
+        evidence.compare(Feature(KIND, "two and one hops", 0), far[0], near[1])
         return evidence
 
     def _typed_evidence(self, belief: Belief) -> Evidence:

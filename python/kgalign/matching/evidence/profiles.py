@@ -16,8 +16,8 @@ from kgalign.matching.rounds import Belief, Evidence
 from kgalign.matching.scorer import Feature
 
 KIND = "profile"
-_WIDTH = 256
-_COMMON = 96
+_WIDTH = 96
+_COMMON = 48
 _RIDGE = 0.02
 _MAX_LINKS = 20_000
 
@@ -31,7 +31,7 @@ class Profiles:
         own = [_compress(_profile(graph, signals), rng) for graph in graphs]
         self._profiles = {Feature(KIND, "own", 2): own}
         if "structure" in signals:
-            self._profiles[Feature(KIND, "neighbours'", 1)] = [
+            self._profiles[Feature(KIND, "neighbours'", 0)] = [
                 _around(graph, profile) for graph, profile in zip(graphs, own, strict=True)
             ]
 
