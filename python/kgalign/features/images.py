@@ -13,7 +13,7 @@ _ROWS_A_BLOCK = 2048
 def image_matrix(
     left: KnowledgeGraph, right: KnowledgeGraph, edges: Indices
 ) -> NDArray[np.float32]:
-    """Unit image vectors of the left graph's entities, and then of the right's.
+    """Centred unit image vectors of the left graph's entities, and then of the right's.
 
     An entity with no image gets the mean of its neighbours' images, or zeros if they have none
     either. `edges` is [E, 2], numbered like the rows of the result.
@@ -31,6 +31,9 @@ def image_matrix(
     matrix[left.images.rows] = left.images.vectors
     matrix[right.images.rows + left.num_entities] = right.images.vectors
     present = _normalise(matrix)
+    centre = matrix.sum(0, dtype=np.float64) / max(present.sum(), 1)
+    np.subtract(matrix, centre.astype(np.float32), out=matrix, where=present[:, None])
+    _normalise(matrix)
 
     both_ways = np.vstack([edges, edges[:, ::-1]])
     entities, neighbours = both_ways[~present[both_ways[:, 0]] & present[both_ways[:, 1]]].T

@@ -11,16 +11,16 @@ from kgalign.errors import InputError
 class TrainingConfig:
     """How long to train, and what to do at the checks between epochs."""
 
-    epochs: int = 100
-    check_every: int = 5
+    epochs: int = 120
+    check_every: int = 6
     """Epochs between checks. A check scores the validation links and renews the pseudo-links."""
     self_training: bool = True
-    """Also train on the unlinked pairs that were mutual nearest neighbours at two checks running."""
-    self_training_start: float = 0.2
+    """Also train on unlinked pairs that were mutual nearest neighbours at two checks running."""
+    self_training_start: float = 0.1
     """The share of the epochs that comes before the first search for such pairs."""
     patience: int = 0
     """Stop after this many checks with no better validation MRR, and keep the best. 0: never."""
-    validation_share: float = 0.05
+    validation_share: float = 0.1
     """The share of the seeds to hold out, if validation links are needed and the task has none."""
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+ADAM = (0.9, 0.999)
 RMSPROP = (0.0, 0.99)
 """Betas that leave Adam no momentum, which makes it RMSProp with bias correction."""
 
@@ -21,7 +22,7 @@ class Adam:
         self,
         parameters: Iterable[Tensor],
         lr: float,
-        betas: tuple[float, float] = (0.9, 0.999),
+        betas: tuple[float, float] = ADAM,
         weight_decay: float = 0.0,
     ) -> None:
         self.parameters = list(parameters)

@@ -3,7 +3,9 @@
 from torch import Tensor
 from torch.nn import functional
 
-_NEGATIVES = 256
+_SAMPLE = 256
+# Together, a link's negatives weigh as much as this many. Counting each in full swamps the link.
+_NEGATIVES_WEIGHT = 16
 
 
 def bernoulli_loss(left: Tensor, right: Tensor, temperature: float) -> Tensor:
@@ -14,5 +16,6 @@ def bernoulli_loss(left: Tensor, right: Tensor, temperature: float) -> Tensor:
     """
     left, right = functional.normalize(left, dim=1), functional.normalize(right, dim=1)
     linked = functional.softplus((0.5 - (left * right).sum(1)) / temperature)
-    sampled = functional.softplus((left @ right[:_NEGATIVES].T - 0.5) / temperature)
-    return (linked.sum() + sampled.sum() - sampled.diagonal().sum()) / len(left)
+    sampled = functional.softplus((left @ right[:_SAMPLE].T - 0.5) / temperature)
+    unlinked = (sampled.sum() - sampled.diagonal().sum()) / sampled.numel()
+    return linked.mean() + _NEGATIVES_WEIGHT * unlinked

@@ -10,11 +10,7 @@ from kgalign.models.config import TrainingConfig
 class IbmeaConfig(TrainingConfig):
     """IBMEA's settings. The paper's own are in configs/ibmea-paper.toml."""
 
-    epochs: int = 120
-    check_every: int = 5
-    self_training_start: float = 0.1
-
-    batch_size: int = 3000
+    batch_size: int = 2560
     """The links in a step. An epoch is one step."""
     learning_rate: float = 0.02
     warm_up: float = 0.2
@@ -24,7 +20,7 @@ class IbmeaConfig(TrainingConfig):
     weight_decay: float = 0.01
     max_gradient_norm: float = 0.1
 
-    graph_size: int = 200
+    graph_size: int = 192
     """The width of the entity table and of the attention layers."""
     dropout: float = 0.45
     """The dropout rate on the entity table."""
@@ -38,6 +34,11 @@ class IbmeaConfig(TrainingConfig):
     """How many of the commonest relations, and of the commonest attributes, an encoder sees."""
     initial_noise: float = 0.135
     """The standard deviation of every modality before training."""
+    fill_images: bool = False
+    """Give an entity with no image the mean of its neighbours' images, and not no image at all."""
+    image_dropout: float = 0.5
+    image_anchor: float = 2.0
+    """The weight of an image's principal components, beside 1 for what its encoder learns."""
     image_weight: Literal["validation", "training"] = "validation"
     """The links on which the images' weight in the fused vector is fitted."""
 
@@ -56,4 +57,4 @@ class IbmeaConfig(TrainingConfig):
         super().__post_init__()
         self._require_positive("batch_size", "learning_rate", "max_gradient_norm", "temperature")
         self._require_positive("graph_size", "feature_size", "bag_size", "initial_noise")
-        self._require_below_one("warm_up", "dropout")
+        self._require_below_one("warm_up", "dropout", "image_dropout")

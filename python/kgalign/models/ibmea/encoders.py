@@ -1,10 +1,7 @@
 """IBMEA's encoders. Each gives a Gaussian's mean and log-variance for the entities asked for."""
 
 import math
-from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor, nn
@@ -12,9 +9,10 @@ from torch.nn import functional
 
 from kgalign import ops
 from kgalign.models.ibmea.config import IbmeaConfig
+from kgalign.models.ibmea.sparse_matrix import SparseMatrix
 
 _DROPOUT_MASKS = 1024
-_ENTRIES_A_PIECE = 128
+_ROWS_FOR_COMPONENTS = 8192
 _MAX_LOG_VARIANCE = 4.0
 
 
@@ -53,102 +51,82 @@ class GraphEncoder(nn.Module):
         self.variance_bias = nn.Parameter(torch.full((size,), 2 * math.log(config.initial_noise)))
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        table = self._dropped_table() if self.training and self.dropout else self.table
+        table = _dropout(self.table, self.dropout if self.training else 0)
         mean = spread = self.mean_network(table, self.adjacency, rows)
         if self.variance_network is not None:
             spread = self.variance_network(table, self.adjacency, rows)
         return self.norm(mean), torch.addcmul(self.variance_bias, spread, self.variance_scale)
 
-    def _dropped_table(self) -> Tensor:
-        # Each row picks one of many fresh masks. On a CPU, drawing a mask of the table's size takes
-        # as long as an attention layer.
-        count, size = self.table.shape
-        masks = functional.dropout(self.table.new_ones(_DROPOUT_MASKS, size), self.dropout)
-        picks = torch.randint(_DROPOUT_MASKS, (count,), device=masks.device)
-        return self.table * masks.index_select(0, picks)
-
 
 class FeatureEncoder(nn.Module):
     """A linear layer on fixed features, a ReLU, then a linear layer for each output."""
 
-    def __init__(self, features: "Vectors | Bags", config: IbmeaConfig) -> None:
+    def __init__(self, width: int, config: IbmeaConfig) -> None:
         super().__init__()
-        size = config.feature_size
-        self.features = features
-        bound = 1 / math.sqrt(features.width)
-        self.weight = nn.Parameter(torch.empty(features.width, size).uniform_(-bound, bound))
+        size, bound = config.feature_size, 1 / math.sqrt(width)
+        self.weight = nn.Parameter(torch.empty(width, size).uniform_(-bound, bound))
         self.bias = nn.Parameter(torch.empty(size).uniform_(-bound, bound))
         self.mean = nn.Linear(size, size)
         self.log_variance = nn.Linear(size, size)
         nn.init.constant_(self.log_variance.bias, 2 * math.log(config.initial_noise))
 
-    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        hidden = (self.features.project(rows, self.weight) + self.bias).relu_()
+    def outputs(self, projected: Tensor) -> tuple[Tensor, Tensor]:
+        """The rest of the encoder, given the features times `weight`."""
+        hidden = (projected + self.bias).relu_()
         # A hub's bag is large, and the first step that draws it must not overflow.
         return self.mean(hidden), self.log_variance(hidden).clamp(max=_MAX_LOG_VARIANCE)
 
 
-class Vectors:
-    """A dense row of features for each entity."""
+class BagEncoder(FeatureEncoder):
+    """Encodes an entity's relations, or its attributes."""
 
-    def __init__(self, vectors: np.ndarray, device: torch.device) -> None:
-        self.width = vectors.shape[1]
-        self._vectors = torch.from_numpy(vectors).to(device)
+    def __init__(self, bags: sparse.csr_array, config: IbmeaConfig, device: torch.device) -> None:
+        super().__init__(bags.shape[1], config)
+        self.bags = SparseMatrix(bags, device)
 
-    def project(self, rows: Tensor, weight: Tensor) -> Tensor:
-        return self._vectors.index_select(0, rows) @ weight
-
-
-class Bags:
-    """A sparse row of features for each entity."""
-
-    def __init__(self, bags: sparse.csr_array, device: torch.device) -> None:
-        self.width = bags.shape[1]
-        self._matrices = [_SparseMatrix(matrix, device) for matrix in (bags, bags.T.tocsr())]
-
-    def project(self, rows: Tensor, weight: Tensor) -> Tensor:
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         # All rows and then a choice: choosing first would give each step another shape.
-        return _SparseProduct.apply(weight, *self._matrices).index_select(0, rows)
+        return self.outputs((self.bags @ self.weight).index_select(0, rows))
 
 
-class _SparseMatrix:
-    """Multiplies in two steps, summing short pieces of rows and then each row's pieces.
+class ImageEncoder(FeatureEncoder):
+    """Encodes an entity's image, as a correction to the vector's principal components.
 
-    A GPU sums a bag serially, and a common relation's bag holds most of the entities.
+    One model embedded both graphs' images, so they are comparable before any training. A network
+    that starts afresh from a few thousand links loses most of that.
+
+    The output has one more axis for each graph, along which its entities with no image lie. Their
+    cosine with anything in the other graph is then 0: no evidence either way.
     """
 
-    def __init__(self, matrix: sparse.csr_array, device: torch.device) -> None:
-        row_starts = matrix.indptr[:-1]
-        starts = np.union1d(row_starts, np.arange(0, matrix.nnz, _ENTRIES_A_PIECE))
-        self._columns, self._piece_starts, self._pieces, self._row_starts = (
-            torch.tensor(array, dtype=torch.int64, device=device)
-            for array in (
-                matrix.indices,
-                starts,
-                np.arange(len(starts)),
-                np.searchsorted(starts, row_starts),
-            )
-        )
-        self._values = torch.tensor(matrix.data, dtype=torch.float32, device=device)
+    def __init__(self, vectors: Tensor, num_left: int, config: IbmeaConfig) -> None:
+        count, width = vectors.shape
+        super().__init__(width, config)
+        self.vectors, self.dropout, self.anchor = vectors, config.image_dropout, config.image_anchor
+        sample = vectors[:: math.ceil(count / _ROWS_FOR_COMPONENTS)]
+        axes = torch.svd_lowrank(sample, min(config.feature_size, *sample.shape))[2]
+        axes = functional.pad(axes, (0, config.feature_size - axes.shape[1]))
+        self.components = functional.normalize(vectors @ axes)
+        self.absent = (~vectors.any(1, keepdim=True)).float().repeat(1, 2)
+        self.absent[:num_left, 1] = self.absent[num_left:, 0] = 0
 
-    def __matmul__(self, dense: Tensor) -> Tensor:
-        sums = partial(functional.embedding_bag, mode="sum")
-        pieces = sums(
-            self._columns, dense.detach(), self._piece_starts, per_sample_weights=self._values
-        )
-        return sums(self._pieces, pieces, self._row_starts)
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        vectors = self.vectors.index_select(0, rows)
+        vectors = _dropout(vectors, self.dropout if self.training else 0)
+        # Scaled as if each input had variance 1, so that the bias does not drown them.
+        mean, log_variance = self.outputs(vectors @ self.weight * math.sqrt(vectors.shape[1]))
+        if self.anchor:
+            mean = functional.normalize(mean) + self.anchor * self.components.index_select(0, rows)
+            mean = mean * math.sqrt(mean.shape[1] / (1 + self.anchor**2))
+        absent = self.absent.index_select(0, rows)
+        mean = torch.cat([mean * (1 - absent.sum(1, True)), absent * math.sqrt(mean.shape[1])], 1)
+        return mean, torch.cat([log_variance, log_variance[:, :1].expand(-1, 2)], 1)
 
 
-class _SparseProduct(torch.autograd.Function):
-    """A fixed sparse matrix times a weight. torch's own backward pass sorts the entries each time."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, weight: Tensor, matrix: _SparseMatrix, transposed: _SparseMatrix
-    ) -> Tensor:
-        ctx.transposed = transposed
-        return matrix @ weight
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        return ctx.transposed @ gradient, None, None
+def _dropout(table: Tensor, rate: float) -> Tensor:
+    """Each row picks one of many fresh masks, since a CPU is slow to draw one for every row."""
+    if not rate:
+        return table
+    count, size = table.shape
+    masks = functional.dropout(table.new_ones(min(count, _DROPOUT_MASKS), size), rate)
+    return table * masks.index_select(0, torch.randint(len(masks), (count,), device=table.device))

@@ -4,39 +4,27 @@ Image vectors are wide and differ for every entity, so their encoder can learn t
 heart from pure noise. On those links, noise looks like the best modality of all.
 """
 
-import numpy as np
+import math
+
 import torch
-from scipy import special
 from torch import Tensor
-from torch.nn import functional
 
-_NEGATIVES = 256
-_PRIOR_SLOPE = 5.0
+from kgalign import ops
+from kgalign.models.base import Embeddings
+
+_WEIGHTS = (0.01, 0.2, 0.3, 0.4, 0.55, 0.75, 1.0, 1.5, 3.0)
 
 
-def fit_image_weight(images: Tensor, rest: Tensor, links: Tensor, right_rows: range) -> float:
-    """The images' weight, beside 1 for the rest, that best tells `links` from random pairs.
+def choose_image_weight(images: Embeddings, rest: Embeddings, links: Tensor) -> float:
+    """The weight of the images, beside 1 for the rest, that ranks `links` best.
 
-    `images` and `rest` have a row for each entity. The fused cosine is the sum of their cosines
-    times their squared weights, so this is a softmax regression on two cosines. A weak prior keeps
-    the weights alike when the links are few.
+    Both parts are unit vectors. A weight is judged by its gain in reciprocal rank over the smallest
+    weight, less that gain's standard error, so that noise seldom earns a weight by luck.
     """
-    from scipy.optimize import minimize  # slow to import, and only runs with images need it
-
-    others = torch.randint(right_rows.start, right_rows.stop, (_NEGATIVES,), device=links.device)
-    columns = []
-    for part in (images, rest):
-        left, right, other = (functional.normalize(part[rows]) for rows in (*links.T, others))
-        columns.append(torch.cat([(left * right).sum(1, keepdim=True), left @ other.T], 1))
-    cosines = torch.stack(columns, 2).cpu().double().numpy()  # [link, its partner first, part]
-
-    def loss_and_gradient(slopes: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = special.log_softmax(cosines @ slopes, axis=1)
-        expected = np.exp(logs).ravel() @ cosines.reshape(-1, 2)
-        offset = slopes / _PRIOR_SLOPE - 1
-        gradient = expected - cosines[:, 0].sum(0) + offset / _PRIOR_SLOPE
-        return offset @ offset / 2 - logs[:, 0].sum(), gradient
-
-    start, bounds = np.full(2, _PRIOR_SLOPE), [(1e-3, None)] * 2
-    slopes = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-4).x
-    return float(np.sqrt(slopes[0] / slopes[1]))
+    keys = torch.cat([rest.right, images.right], 1)
+    of_rest, of_images = rest.left[links[:, 0]], images.left[links[:, 0]]
+    queries = torch.cat([torch.cat([of_rest, weight**2 * of_images], 1) for weight in _WEIGHTS])
+    ranks = ops.rank_of(queries, keys, links[:, 1].repeat(len(_WEIGHTS))).view(len(_WEIGHTS), -1)
+    gains = 1 / ranks - 1 / ranks[0]
+    errors = gains.std(1, correction=0) / math.sqrt(len(links))
+    return _WEIGHTS[int((gains.mean(1) - errors).argmax())]

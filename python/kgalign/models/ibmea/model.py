@@ -13,7 +13,7 @@ from kgalign.features.bags import attribute_bags, relation_bags
 from kgalign.features.images import image_matrix
 from kgalign.graph import Task
 from kgalign.models.ibmea.config import IbmeaConfig
-from kgalign.models.ibmea.encoders import Bags, FeatureEncoder, GraphEncoder, Vectors
+from kgalign.models.ibmea.encoders import BagEncoder, GraphEncoder, ImageEncoder
 
 
 class Ibmea(nn.Module):
@@ -33,11 +33,12 @@ class Ibmea(nn.Module):
             self.encoders["structure"] = GraphEncoder(adjacency, config)
         for name, make_bags in (("relations", relation_bags), ("attributes", attribute_bags)):
             if name in signals:
-                bags = Bags(make_bags(*graphs, config.bag_size), device)
-                self.encoders[name] = FeatureEncoder(bags, config)
+                bags = make_bags(*graphs, config.bag_size)
+                self.encoders[name] = BagEncoder(bags, config, device)
         if "images" in signals:
-            vectors = Vectors(image_matrix(*graphs, edges), device)
-            self.encoders["images"] = FeatureEncoder(vectors, config)
+            matrix = image_matrix(*graphs, edges if config.fill_images else edges[:0])
+            vectors = torch.from_numpy(matrix).to(device)
+            self.encoders["images"] = ImageEncoder(vectors, left.num_entities, config)
         self.fusion_logits = nn.Parameter(torch.zeros(len(self.encoders)))
         self.to(device)
 

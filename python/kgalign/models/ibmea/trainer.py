@@ -4,13 +4,14 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from kgalign import ops
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
 from kgalign.models.ibmea.config import IbmeaConfig
-from kgalign.models.ibmea.image_weight import fit_image_weight
+from kgalign.models.ibmea.image_weight import choose_image_weight
 from kgalign.models.ibmea.model import Ibmea
 from kgalign.models.optimisers import Adam
 from kgalign.models.steps import replayed, shuffled_batches
@@ -26,9 +27,8 @@ class Trainer:
         self.model = Ibmea(task, config, signals, device)
         self.needs_validation = config.image_weight == "validation" and "images" in signals[1:]
         self._image_weight: float | None = None
-        first = task.left.num_entities
-        self._right_rows = range(first, first + task.right.num_entities)
-        self._offsets = torch.tensor([0, first], device=device)
+        self._sizes = [task.left.num_entities, task.right.num_entities]
+        self._offsets = torch.tensor([0, task.left.num_entities], device=device)
         self._optimiser = Adam(
             self.model.parameters(), config.learning_rate, weight_decay=config.weight_decay
         )
@@ -73,12 +73,17 @@ class Trainer:
     @torch.no_grad()
     def embed(self, validation_links: Tensor) -> Embeddings:
         """The fused means. Validation links, while there are any, refit the images' weight."""
-        rows = torch.arange(self._right_rows.stop, device=self._offsets.device)
+        rows = torch.arange(sum(self._sizes), device=self._offsets.device)
         means = [mean for mean, _ in self.model.eval()(rows).values()]
         self.model.train()
         if self.needs_validation and len(validation_links):
-            links, rest = validation_links + self._offsets, self.model.fuse(means[:-1])
-            self._image_weight = fit_image_weight(means[-1], rest, links, self._right_rows)
+            images, rest = functional.normalize(means[-1]), self.model.fuse(means[:-1])
+            self._image_weight = choose_image_weight(
+                self._sides(images), self._sides(rest), validation_links
+            )
         if self._image_weight is not None:
             self.model.set_image_weight(self._image_weight)
-        return Embeddings(*self.model.fuse(means).tensor_split([self._right_rows.start]))
+        return self._sides(self.model.fuse(means))
+
+    def _sides(self, vectors: Tensor) -> Embeddings:
+        return Embeddings(*vectors.split(self._sizes))

@@ -11,6 +11,10 @@ from torch.nn import functional
 from kgalign.graph import Task
 from kgalign.models.otea.config import OteaConfig
 
+# Entities are normalised on lookup, so a small start lets the first steps set their directions.
+_ENTITY_SCALE = 1e-3
+_RELATION_SCALE = 0.02
+
 
 class Critics(nn.Module):
     """A two-layer perceptron for each direction. It needs no last bias, which would cancel."""
@@ -47,8 +51,8 @@ class Otea(nn.Module):
         entities = task.left.num_entities + task.right.num_entities
         relations = task.left.num_relations + task.right.num_relations
         # Buffers, because they are updated a few rows at a time and never get a whole gradient.
-        self.register_buffer("entities", config.init * torch.randn(entities, size))
-        self.register_buffer("relations", config.relation_init * torch.randn(relations, size))
+        self.register_buffer("entities", _ENTITY_SCALE * torch.randn(entities, size))
+        self.register_buffer("relations", _RELATION_SCALE * torch.randn(relations, size))
         # Both graphs start out at random, so any rotation is as good as another. The second
         # mapping starts as the inverse of the first, so that they pull the entities the same way.
         rotation = nn.init.orthogonal_(torch.empty(size, size))
@@ -56,7 +60,7 @@ class Otea(nn.Module):
         self.critics = Critics(directions, config)
 
     def translate(self, pairs: Tensor) -> tuple[Tensor, Tensor]:
-        """From [2, n, d] left and right vectors, each direction's mapped sources and its targets."""
+        """Each direction's mapped sources and its targets, from [2, n, d] pairs of vectors."""
         unit, directions = functional.normalize(pairs, dim=2), len(self.mappings)
         return unit[:directions] @ self.mappings.mT, unit.flip(0)[:directions]
 

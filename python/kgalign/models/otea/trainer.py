@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
-from kgalign.models.optimisers import RMSPROP, Adam
+from kgalign.models.optimisers import ADAM, RMSPROP, Adam
 from kgalign.models.otea.config import OteaConfig
 from kgalign.models.otea.model import Otea
 from kgalign.models.otea.transe import TransE
@@ -16,10 +16,8 @@ from kgalign.models.steps import replayed, shuffled_batches
 class _Alignment:
     """Minimises a loss over the mappings and over the entities of a batch."""
 
-    def __init__(
-        self, model: Otea, rate: float, map_rate, betas: tuple[float, float] = (0.9, 0.999)
-    ) -> None:
-        self._mappings = Adam([model.mappings], map_rate, betas)
+    def __init__(self, model: Otea, rate: float, betas: tuple[float, float] = ADAM) -> None:
+        self._mappings = Adam([model.mappings], rate, betas)
         self._entities = Adam([model.entities], rate, betas)
 
     def step(self, loss: Tensor, rows: Tensor, vectors: Tensor) -> Tensor:
@@ -50,19 +48,12 @@ class Trainer:
                 strict=True,
             )
         ]
-        self._entity_level = _Alignment(model, config.link_rate, config.map_rate)
-        self._group_level = _Alignment(model, config.group_rate, config.group_rate, RMSPROP)
+        self._entity_level = _Alignment(model, config.link_rate)
+        self._group_level = _Alignment(model, config.group_rate, RMSPROP)
         self._critics = Adam(model.critics.parameters(), config.group_rate, RMSPROP)
 
     def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
         """One pass of Algorithm 1."""
-        if self.config.final_rate != 1:
-            c = self.config
-            f = 1 - (1 - c.final_rate) * epoch / c.epochs
-            for g in self._graphs:
-                g._step.lr.fill_(c.triple_rate * f)
-            self._entity_level._entities.lr.fill_(c.link_rate * f)
-            self._entity_level._mappings.lr.fill_(c.map_rate * f)
         log = {"structure_loss": _mean([graph.train_epoch() for graph in self._graphs])}
         log["entity_loss"] = _mean([self._fit_links(batch) for batch in self._link_batches(links)])
         if self.config.group_batches:

@@ -9,6 +9,8 @@ from kgalign import ops
 from kgalign.models.otea.config import OteaConfig
 from kgalign.models.steps import replayed, shuffled_batches
 
+_FEWEST_BATCHES = 8  # with one step an epoch, a small graph would hardly move
+
 
 class TransE:
     """Trains `entities` and `relations` in place, so that head + relation lands near the tail."""
@@ -18,24 +20,17 @@ class TransE:
     ) -> None:
         self._config = config
         self._triples = triples.to(entities.device)
-        sampler = ops.NegativeSampler(
-            triples, len(entities), len(relations), bernoulli=config.bernoulli
-        )
-        self._sampler = sampler.to(entities.device)
+        batches = max(math.ceil(len(triples) / config.triple_batch), _FEWEST_BATCHES)
+        self._batch_size = max(len(triples) // batches, 1)
+        self._sampler = ops.NegativeSampler(self._triples, len(entities), len(relations))
         self._step = ops.TransEAdam(entities, relations, lr=config.triple_rate)
 
     def train_epoch(self) -> Tensor:
         """One pass over the triples. Returns the mean margin loss."""
-        size = min(self._config.triple_batch, math.ceil(len(self._triples) / self._config.fewest))
-        return self._fit(shuffled_batches(self._triples, size))
+        return self._fit(shuffled_batches(self._triples, self._batch_size))
 
     @replayed
     def _fit(self, batches: Tensor) -> Tensor:
         margin, negatives = self._config.margin, self._config.negatives
-        losses = [
-            self._step(
-                batch, margin=margin, negatives=negatives, sampler=self._sampler, p=self._config.p
-            )
-            for batch in batches
-        ]
+        losses = [self._step(batch, margin, negatives, sampler=self._sampler) for batch in batches]
         return torch.stack(losses).mean()
