@@ -6,9 +6,10 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -16,7 +17,8 @@ import numpy as np
 import torch
 
 import kgalign
-from kgalign import evaluation, models, progress
+from kgalign import budget, checkpoints, distributed, evaluation, models, progress, search
+from kgalign.checkpoints import together
 from kgalign.config import Config, make_config
 from kgalign.errors import InputError
 from kgalign.features.names import entity_names
@@ -24,9 +26,10 @@ from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.matching import MATCHERS, Matching
 from kgalign.matching.base import Candidates, Estimate, Links, Match, known_links, unlinked
 from kgalign.overview import announce
-from kgalign.runs import Run
+from kgalign.runs import Run, jobs
 from kgalign.runs.result import Result
-from kgalign.runs.scoring import choose_device, embedding_arrays
+from kgalign.runs.scoring import choose_device, embedding_arrays, embeddings_from
+from kgalign.runs.writer import Writer
 
 _THRESHOLDS = np.linspace(1, 0, 101)
 
@@ -42,6 +45,10 @@ def align(
     seed: int | None = None,
     config: Config | str | os.PathLike[str] | None = None,
     settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    memory_check: bool = True,
 ) -> Run:
     """Find the entities that the task's two graphs share.
 
@@ -55,6 +62,12 @@ def align(
         seed: On the CPU, the same seed gives the same links.
         config: A TOML file, or a `Config`. The other arguments override it.
         settings: Single settings, such as `{"ibmea.epochs": 200}`.
+        out: A new or empty folder, for checkpoints while the job runs and for the run at its end.
+        resume: Go on with this same job in `out`, from wherever it had got to.
+        overwrite: Replace the run in `out`.
+        memory_check: Refuse, before it trains, a job that is estimated not to fit in memory.
+
+    Under torchrun every process makes this call and gets the run. Only the first writes to `out`.
     """
     if not isinstance(task, Task):
         raise InputError(f"align takes a task from kgalign.load, not a {type(task).__name__}.")
@@ -68,25 +81,90 @@ def align(
         device=device,
         seed=seed,
     )
-    job = _Job(task.blind(), config)
-    announce(job.named, config, device=job.device.type, held_out=len(task.test_links))
-    matching = job.match()
-    result = job.collect(matching)
-    with job.stage("evaluate"):
-        result = _scored(result, matching, task.test_links)
-    result.record["counts"]["test_links"] = len(task.test_links)
-    result.record["peak_memory_bytes"] = _peak_memory(job.device)
-    return Run(result)
+    if out is None and (resume or overwrite):
+        raise InputError("resume and overwrite need out, the run's folder.")
+    return load_and_align(
+        lambda: task, config, out, resume=resume, overwrite=overwrite, memory_check=memory_check
+    )
+
+
+def load_and_align(
+    load: Callable[[], Task],
+    config: Config,
+    out: str | os.PathLike[str] | None,
+    *,
+    resume: bool,
+    overwrite: bool,
+    memory_check: bool = True,
+    loading_options: Mapping[str, Any] | None = None,
+) -> Run:
+    """`align`, for a task that is only loaded once the folder is known to be free."""
+    device, writer = choose_device(config.device), None
+    with distributed.joined(gpus=device.type == "cuda"), ExitStack() as stack:
+        if out is not None:
+            writer = Writer(Path(out).expanduser(), resume=resume, overwrite=overwrite)
+            stack.enter_context(writer).claim()
+        start = time.perf_counter()
+        task = together.each(load)
+        description = _describe(task, config, device, loading_options or {})
+        if writer and writer.has_finished(description):
+            progress.say(f"Nothing to resume: {writer.folder} is finished")
+            return together.each(lambda: Run.open(writer.folder))
+
+        job = _Job(task.blind(), config, device, loading_seconds=time.perf_counter() - start)
+        announce(job.named, config, device=device.type, held_out=len(task.test_links))
+        if memory_check and budget.READY(config):
+            together.each(lambda: budget.check_memory(job.task, config, device))
+        searches = stack.enter_context(search.recalls())
+        resumed = stack.enter_context(writer.working(description, searches)) if writer else False
+        matching = job.match()
+        result = job.collect(matching, description)
+        with job.stage("evaluate"):
+            result = _scored(result, matching, task.test_links)
+        result.record["counts"]["test_links"] = len(task.test_links)
+        result.record.update(
+            approximate_searches=searches,
+            processes=distributed.world_size(),
+            resumed=resumed,
+            peak_memory_bytes=_peak_memory(device),
+        )
+        run = Run(result)
+        if writer:
+            writer.write(run)
+    return run
+
+
+def _describe(
+    task: Task, config: Config, device: torch.device, loading_options: Mapping[str, Any]
+) -> jobs.Job:
+    """All that decides the result, which must be the same in every process."""
+    own = {
+        "kgalign_version": kgalign.__version__,
+        "config": {**config.to_dict(), **loading_options},
+        "device": device.type,
+        "input_hashes": task.input_hashes,
+        "task_hashes": jobs.task_hashes(task),
+    }
+    first = together.first(lambda: own)
+
+    def compare() -> None:
+        if found := jobs.differences(first, own):
+            raise InputError(f"This is not the first process's job: {'; '.join(found)}.")
+
+    together.each(compare)
+    return own
 
 
 class _Job:
     """The part of an alignment that never sees test links."""
 
-    def __init__(self, task: Task, config: Config) -> None:
+    def __init__(
+        self, task: Task, config: Config, device: torch.device, loading_seconds: float
+    ) -> None:
         self.task = task
         self.config = config
-        self.device = choose_device(config.device)
-        self.seconds: dict[str, float] = {}
+        self.device = device
+        self.seconds = {"load": loading_seconds}
         self.trained: models.Trained | None = None
         with self.stage("names"):
             left, right = (
@@ -103,24 +181,34 @@ class _Job:
         self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start - inner
 
     def learn(self, links: Indices) -> models.Embeddings | None:
+        """Train, unless a checkpoint holds the outcome. A matcher calls this once."""
+        with self.stage("train"):
+            trained = checkpoints.once("model", lambda: self._train(links), now=True)
+        if not trained:
+            del self.seconds["train"]
+            return None
+        embeddings = embeddings_from(trained["embeddings"], self.device)
+        self.trained = models.Trained(**trained | {"embeddings": embeddings})
+        return embeddings
+
+    def _train(self, links: Indices) -> dict[str, Any]:
         config = self.config
         if config.model == "none":
-            return None
+            return {}
         trainable = len(links) and models.usable_signals(config.model, self.task, config.without)
         if not trainable and not MATCHERS[config.matcher].needs_model:
             progress.say(f"Going on without {config.model}, which has nothing to learn from here.")
-            return None
-        with self.stage("train"):
-            self.trained = models.train(
-                config.model,
-                self.task,
-                links,
-                config.section(config.model),
-                without=config.without,
-                device=self.device,
-                seed=config.seed,
-            )
-        return self.trained.embeddings
+            return {}
+        trained = models.train(
+            config.model,
+            self.task,
+            links,
+            config.section(config.model),
+            without=config.without,
+            device=self.device,
+            seed=config.seed,
+        )
+        return vars(trained) | {"embeddings": embedding_arrays(trained.embeddings)}
 
     def match(self) -> Matching:
         config = self.config
@@ -138,10 +226,10 @@ class _Job:
             progress.warn(message)
         return matching
 
-    def collect(self, matching: Matching) -> Result:
+    def collect(self, matching: Matching, description: jobs.Job) -> Result:
         """Everything that the run keeps, in its final order."""
         result = Result(
-            record=self._record(matching),
+            record=description | self._record(matching),
             task=self.named,
             proposals=_best_first(matching.links),
             candidates=_by_entity(matching.candidates),
@@ -168,9 +256,6 @@ class _Job:
             held_back = int(matching.estimate.held_back)
             estimate = {"precision": precision, "recall": recall, "held_back": held_back}
         return {
-            "kgalign_version": kgalign.__version__,
-            "config": self.config.to_dict(),
-            "input_hashes": task.input_hashes,
             "inputs": asdict(task.summary),
             "counts": {
                 "left_entities": task.left.num_entities,
@@ -184,7 +269,6 @@ class _Job:
             "trained": trained is not None,
             "estimate": estimate,
             "messages": list(matching.messages),
-            "device": self.device.type,
             "stage_seconds": self.seconds,
         }
 

@@ -6,6 +6,7 @@ spelt out, so that an identifier cannot restyle or rewrite the terminal.
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sized
@@ -39,6 +40,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def is_first_process() -> bool:
+    """Whether this process speaks for those that torchrun started, or is alone."""
+    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
+
+
 def _print(message: str, style: str) -> None:
     lines = "\n".join(printable(line) for line in message.split("\n"))
     console.print(Text(lines, style=style), soft_wrap=True)
@@ -46,13 +52,14 @@ def _print(message: str, style: str) -> None:
 
 def say(message: str) -> None:
     """Print a message, which may have several lines."""
-    if not _quiet.get():
+    if is_first_process() and not _quiet.get():
         _print(message, "")
 
 
 def warn(message: str) -> None:
     """Print something that the user should know before trusting the result."""
-    _print(f"warning: {message}", "yellow")
+    if is_first_process():
+        _print(f"warning: {message}", "yellow")
 
 
 def error(message: str) -> None:
@@ -106,7 +113,7 @@ def bar(description: str, total: float | None = None) -> Iterator[Bar]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=_quiet.get() or not console.is_terminal,
+        disable=_quiet.get() or not (console.is_terminal and is_first_process()),
     )
     with display:
         yield Bar(display, display.add_task(printable(description), total=total, note=""))

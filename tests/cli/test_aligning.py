@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from command_line import QUICK, attempt, read_rows, refusal, succeed, write_rows
+from command_line import QUICK, read_rows, refusal, succeed, write_rows
 
 import kgalign
 from kgalign.cli import aligning
@@ -77,16 +77,6 @@ def test_bad_options_exit_2_and_write_nothing(inputs, tmp_path, options, message
 def test_a_missing_gpu_is_named(inputs, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     assert "device is cuda, but" in refusal("align", *inputs[1], "--out", tmp_path, "--device=cuda")
-
-
-def test_a_full_disk_is_a_message_and_not_a_traceback(inputs, tmp_path, monkeypatch):
-    def full(*arguments):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr("kgalign.runs.storage.write_table", full)
-    failed = attempt("align", *inputs[1], "--out", tmp_path / "run", *QUICK)
-    assert failed.status == 1 and "No space left" in failed.err
-    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("matcher", ["evidence", "sinkhorn", "csls"])

@@ -5,6 +5,7 @@ Each command imports what it needs when it runs, so that `--help` answers at onc
 
 import io
 import sys
+import time
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ import kgalign
 from kgalign.cli import aligning, results, setup
 from kgalign.errors import InputError
 
+_SECONDS_TO_BE_STOPPED = 10
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
 
 app = typer.Typer(
@@ -63,15 +65,21 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, prog_name="kgalign")
     except InputError as error:
-        _fail(str(error), 2)
+        _fail(error, str(error), 2)
     except OSError as error:
         bad_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
         message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        _fail(message, 2 if isinstance(error, bad_path) else 1)
+        _fail(error, message, 2 if isinstance(error, bad_path) else 1)
+    except MemoryError as error:
+        _fail(error, f"Out of memory. {error}".rstrip(), 1)
 
 
-def _fail(message: str, status: int) -> None:
+def _fail(error: Exception, message: str, status: int) -> None:
     from kgalign import progress
 
-    progress.error(message)
+    if not progress.is_first_process():
+        # The first process nearly always has the same error. When it has said so and left, torchrun
+        # stops the others. Leaving sooner would have it stopped before it could speak.
+        time.sleep(_SECONDS_TO_BE_STOPPED)
+    progress.error("\n".join([message, *getattr(error, "__notes__", ())]))
     sys.exit(status)

@@ -1,7 +1,6 @@
 """The commands that make a run."""
 
 import shlex
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from kgalign.cli.options import (
     ConfigFile,
     Device,
     Overwrite,
+    Resume,
     Seed,
     Settings,
     argument,
@@ -27,22 +27,18 @@ def demo(
     out: Annotated[Path | None, option("RUN", "Keep the run in this folder.")] = None,
     device: Device = None,
     seed: Seed = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Align a generated pair of graphs. Downloads nothing."""
     from kgalign import progress
     from kgalign.cli import output
     from kgalign.config import make_config
-    from kgalign.runs import check_destination
 
     config = make_config(device=device, seed=seed)
-    if out is not None:
-        check_destination(out, overwrite)
     progress.say("Generating two noisy views of one graph. A tenth of each has no counterpart.")
     task = kgalign.synthetic_pair(_DEMO_ENTITIES, unmatched=0.1, seed=config.seed)
-    run = kgalign.align(task, config=config)
-    if out is not None:
-        run.save(out, overwrite=overwrite)
+    run = kgalign.align(task, config=config, out=out, resume=resume, overwrite=overwrite)
     output.summary(run, out)
     if out is None:
         progress.say("\nTo keep the run and explore it: kgalign demo --out demo-run")
@@ -102,7 +98,11 @@ def align(
     settings: Settings = None,
     device: Device = None,
     seed: Seed = None,
+    resume: Resume = False,
     overwrite: Overwrite = False,
+    no_memory_check: Annotated[
+        bool, typer.Option("--no-memory-check", help="Start a job that seems too large to fit.")
+    ] = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Show warnings, but no progress.")] = False,
 ) -> None:
     """Align two graphs, and write the links to RUN/alignment.tsv.
@@ -114,7 +114,6 @@ def align(
     from kgalign.cli import output
     from kgalign.config import make_config
     from kgalign.matching import MATCHERS
-    from kgalign.runs import check_destination
 
     given = parse_settings(settings)
     if text_model is not None:
@@ -138,10 +137,8 @@ def align(
         raise InputError("--text-model compares names, so it needs them and the evidence matcher.")
     if min_confidence is not None and not MATCHERS[config.matcher].calibrated:
         raise InputError(f"--min-confidence: the {config.matcher} matcher gives no confidence.")
-    check_destination(out, overwrite)
 
-    with progress.quiet(quiet):
-        start = time.perf_counter()
+    def load() -> kgalign.Task:
         task = kgalign.load(
             left,
             right,
@@ -158,11 +155,20 @@ def align(
             progress.warn("--seed-ratio has no links to split. Give some with --links.")
         if pictures is not None:
             task = kgalign.add_pictures(task, pictures, model=image_model, device=config.device)
-        loading = time.perf_counter() - start
-        run = kgalign.align(task, config=config)
-    run.record["stage_seconds"] = {"load": loading} | run.record["stage_seconds"]
-    run.record["config"] |= {"seed_ratio": seed_ratio, "fold": fold}
-    run.save(out, overwrite=overwrite)
+        return task
+
+    from kgalign.pipeline import load_and_align  # after the checks above, which need no torch
+
+    with progress.quiet(quiet):
+        run = load_and_align(
+            load,
+            config,
+            out,
+            resume=resume,
+            overwrite=overwrite,
+            memory_check=not no_memory_check,
+            loading_options={"seed_ratio": seed_ratio, "fold": fold},
+        )
     output.summary(run, out)
 
 

@@ -20,6 +20,9 @@ def argument(metavar: str, help: str) -> Any:
 
 RunFolder = Annotated[Path, argument("RUN", "The folder that `kgalign align` wrote.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what is at --out.")]
+Resume = Annotated[
+    bool, typer.Option("--resume", help="Go on with this same job at --out, from where it stopped.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ConfigFile = Annotated[
     Path | None,

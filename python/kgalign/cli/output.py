@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from kgalign.evaluation import Metrics
-from kgalign.progress import printable
+from kgalign.progress import is_first_process, printable
 from kgalign.runs import Run
 from kgalign.runs.explain import Candidate, Edge, Entity, Explanation, Value
 
@@ -30,7 +30,8 @@ _STATUSES = {
 
 def show(line: str = "", style: str = "") -> None:
     """Print one line."""
-    _console.print(Text(printable(line), style=style), soft_wrap=True)
+    if is_first_process():
+        _console.print(Text(printable(line), style=style), soft_wrap=True)
 
 
 def counted(count: int, noun: str) -> str:
@@ -53,6 +54,14 @@ def summary(run: Run, folder: Path | None) -> None:
         show(
             f"Estimated from {counted(estimate['held_back'], 'held-back seed link')}: "
             f"precision {estimate['precision']:.3f}, recall {estimate['recall']:.3f}"
+        )
+    if searches := record["approximate_searches"]:
+        recall, of_nearest = (
+            min(search[key] for search in searches) for key in ("recall", "recall_of_nearest")
+        )
+        show(
+            f"Candidates came from an approximate index. Its worst search found {recall:.1%} of "
+            f"the true candidates, and {of_nearest:.1%} of the nearest ones."
         )
     if run.metrics is not None:
         show()

@@ -6,9 +6,9 @@ is its mean cosine to its k nearest neighbours on the other side. Greedy is the 
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgalign import ops
+from kgalign import checkpoints, ops, search
 from kgalign.errors import InputError
 from kgalign.graph import Task
 from kgalign.matching.base import (
@@ -35,6 +35,10 @@ from kgalign.matching.settings import CslsConfig, GreedyConfig
 from kgalign.models import Embeddings
 
 _PAIRS_A_BLOCK = 2048  # two gathered blocks of 600-d rows stay within 10 MB
+_BYTES_A_CANDIDATE = 80  # its pair, in several copies while they are merged, and its score
+
+_Find: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
+"""Matching may search approximately and across processes. Evaluation is exact, and local."""
 
 
 def _rows(vectors: Tensor, index: Indices) -> Tensor:
@@ -52,19 +56,17 @@ class _Search:
     def flipped(self) -> _Search:
         return _Search(self.keys, self.queries, self.neighbours)
 
-    def hubness(self, queries: Indices, key_pool: Indices) -> Tensor:
+    def hubness(self, queries: Indices, key_pool: Indices, find: _Find) -> Tensor:
         """Each query's mean cosine to its nearest keys in the pool."""
         k = min(self.neighbours, len(key_pool))
         if k == 0 or len(queries) == 0:
             return self.queries.new_zeros(len(queries))
-        nearest, _ = ops.topk_similarity(
-            _rows(self.queries, queries), _rows(self.keys, key_pool), k
-        )
+        nearest, _ = find(_rows(self.queries, queries), _rows(self.keys, key_pool), k)
         return nearest.mean(dim=1)
 
-    def key_bias(self, query_pool: Indices, key_pool: Indices) -> Tensor:
+    def key_bias(self, query_pool: Indices, key_pool: Indices, find: _Find) -> Tensor:
         """What CSLS adds to a key's cosine. The query's own hubness changes no order."""
-        return -self.flipped().hubness(key_pool, query_pool) / 2
+        return -self.flipped().hubness(key_pool, query_pool, find) / 2
 
     def ranks(self, pairs: Indices, query_pool: Indices, key_pool: Indices) -> Floats:
         targets = torch.tensor(np.searchsorted(key_pool, pairs[:, 1]), device=self.keys.device)
@@ -72,7 +74,7 @@ class _Search:
             _rows(self.queries, pairs[:, 0]),
             _rows(self.keys, key_pool),
             targets,
-            key_bias=self.key_bias(query_pool, key_pool),
+            key_bias=self.key_bias(query_pool, key_pool, ops.topk_similarity),
         )
         return ranks.cpu().numpy().astype(np.float64)
 
@@ -84,7 +86,7 @@ class _Search:
         k = min(max(count, 2) + most_skipped, len(key_pool))
         if k == 0 or len(query_pool) == 0:
             return skip[:0], skip[:0]
-        found, index = ops.topk_similarity(
+        found, index = search.nearest(
             _rows(self.queries, query_pool), _rows(self.keys, key_pool), k, key_bias=key_bias
         )
         pairs = np.stack([query_pool.repeat(k), key_pool[index.cpu().numpy().ravel()]], axis=1)
@@ -147,6 +149,15 @@ class NearestScores(FrozenScores):
         return cls(*searches, arrays["left_hubness"], arrays["right_hubness"])
 
 
+def memory_needed(
+    task: Task, config: GreedyConfig | CslsConfig, *, without: Collection[str]
+) -> int:
+    """The peak bytes of `match`, beyond the task and the embeddings."""
+    left, right = map(len, unlinked(task))
+    pairs = left * min(config.candidates, right) + right * min(config.candidates, left)
+    return pairs * _BYTES_A_CANDIDATE
+
+
 def match(
     task: Task,
     learn: Learn,
@@ -162,22 +173,31 @@ def match(
         raise InputError("the greedy and csls matchers compare embeddings, so they need a model")
     forward, backward = _searches(embeddings, config.k if isinstance(config, CslsConfig) else 0)
     left_pool, right_pool = unlinked(task)
-    left_hubness = forward.hubness(np.arange(task.left.num_entities), right_pool)
-    right_hubness = forward.flipped().hubness(np.arange(task.right.num_entities), left_pool)
+    left, right = np.arange(task.left.num_entities), np.arange(task.right.num_entities)
+    left_hubness = checkpoints.once(
+        "left-hubness", lambda: forward.hubness(left, right_pool, search.nearest)
+    ).to(device)
+    right_hubness = checkpoints.once(
+        "right-hubness", lambda: forward.flipped().hubness(right, left_pool, search.nearest)
+    ).to(device)
     scores = NearestScores(
         forward, backward, left_hubness.cpu().numpy(), right_hubness.cpu().numpy()
     )
-
-    right_bias = -_rows(right_hubness, right_pool) / 2
-    if embeddings.reverse is None:
-        left_bias = -_rows(left_hubness, left_pool) / 2
-    else:
-        left_bias = backward.key_bias(right_pool, left_pool)
     rejected, count = task.rejected_links, config.candidates
-    of_left, best_of_left = forward.nearest(left_pool, right_pool, right_bias, count, rejected)
-    of_right, best_of_right = backward.nearest(
-        right_pool, left_pool, left_bias, count, rejected[:, ::-1]
-    )
+
+    def from_left() -> tuple[Indices, Indices]:
+        bias = -_rows(right_hubness, right_pool) / 2
+        return forward.nearest(left_pool, right_pool, bias, count, rejected)
+
+    def from_right() -> tuple[Indices, Indices]:
+        if embeddings.reverse is None:
+            bias = -_rows(left_hubness, left_pool) / 2
+        else:
+            bias = backward.key_bias(right_pool, left_pool, search.nearest)
+        return backward.nearest(right_pool, left_pool, bias, count, rejected[:, ::-1])
+
+    of_left, best_of_left = checkpoints.once("left-candidates", from_left)
+    of_right, best_of_right = checkpoints.once("right-candidates", from_right)
 
     both = np.concatenate([of_left, of_right[:, ::-1]])
     pairs = both[np.unique(pair_keys(both), return_index=True)[1]]

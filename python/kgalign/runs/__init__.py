@@ -1,6 +1,5 @@
-"""A finished alignment: its folder, and what can be asked of it afterwards."""
+"""An alignment's folder, and what can be asked of a finished one."""
 
-from kgalign.runs.folder import check_destination
 from kgalign.runs.run import Run
 
-__all__ = ["Run", "check_destination"]
+__all__ = ["Run"]

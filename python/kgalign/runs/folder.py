@@ -1,23 +1,34 @@
-"""Putting a run's files in place without ever leaving half a run, or losing anything else."""
+"""A run's folder: one writer at a time, never half a run, and nothing else ever lost.
 
+Whenever its writer is killed, the folder holds the run from before or the new one, whole. The new
+run's files pass through three hidden folders, whose name says what is left to do with them.
+"""
+
+import errno
+import fcntl
 import json
 import os
 import shutil
-import tempfile
-import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from kgalign.checkpoints.state import flush
 from kgalign.errors import InputError
 
 RECORD = "run.json"
 METRICS = "metrics.json"
 REPORT = "report.html"
 STATE = "state"
+CHECKPOINT = "checkpoint"
+JOB = "kgalign-job.json"
 FORMAT = "kgalign-run"
 
-_STAGING = ".kgalign-partial-"
+_OWN = ".kgalign-"
+_LOCK = f"{_OWN}lock"
+_PARTIAL = f"{_OWN}partial"  # being written or deleted, and of no use to anyone else
+_COMPLETE = f"{_OWN}complete"  # a whole run; what it replaces is being deleted
+_ARRIVING = f"{_OWN}arriving"  # the files that have yet to move to their place
 # What a run may hold that the run replacing it does not always bring along.
 _OPTIONAL = (
     METRICS,
@@ -36,76 +47,139 @@ def is_run(folder: Path) -> bool:
         return False
 
 
-def check_destination(folder: Path, overwrite: bool = False) -> None:
-    """Raise unless a run can be saved as `folder`. Call this before the work, not only after."""
-    if is_run(folder):
-        if not overwrite:
-            raise InputError(
-                f"{folder} already holds a run. Choose another folder, or add --overwrite."
-            )
-    elif folder.is_dir():
-        if any(not entry.name.startswith(_STAGING) for entry in folder.iterdir()):
-            raise InputError(
-                f"{folder} is not empty and is not a run. Choose a new or empty folder."
-            )
-    elif os.path.lexists(folder):
-        raise InputError(f"{folder} exists and is not a folder. Choose a new or empty folder.")
-    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
-    try:
-        os.rmdir(tempfile.mkdtemp(prefix=_STAGING, dir=nearest))
-    except OSError as error:
-        raise InputError(f"{folder}: can't write in {nearest}: {error.strerror}.") from error
+def is_unfinished(folder: Path) -> bool:
+    """Whether a job has begun here and not ended. The run that it will replace may be here too."""
+    return (folder / CHECKPOINT / JOB).exists()
 
 
 @contextmanager
-def staged(folder: Path, overwrite: bool) -> Iterator[Path]:
-    """Give an empty folder to fill, whose files become `folder` if the block ends well.
+def claimed(folder: Path, *, overwrite: bool = False, resume: bool = False) -> Iterator[None]:
+    """Be the only writer of the folder, which is made if need be, and removed if it stays empty."""
+    if os.path.lexists(folder) and not folder.is_dir():
+        raise InputError(f"{folder} exists and is not a folder. Choose a new or empty folder.")
+    with _locked(folder):
+        _finish_move(folder)
+        if is_unfinished(folder):
+            if not (overwrite or resume):
+                raise InputError(
+                    f"{folder} holds an unfinished run. Add --resume to go on with it, or "
+                    "--overwrite to start again."
+                )
+        elif is_run(folder):
+            if not (overwrite or resume):
+                raise InputError(
+                    f"{folder} already holds a run. Choose another folder, or add --overwrite."
+                )
+            if overwrite and os.path.lexists(folder / CHECKPOINT):
+                raise InputError(f"{folder / CHECKPOINT} is not kgalign's. Move it out of the way.")
+        elif any(not entry.name.startswith(_OWN) for entry in folder.iterdir()):
+            raise InputError(
+                f"{folder} is not empty and is not a run. Choose a new or empty folder."
+            )
+        yield
 
-    A new folder appears in one rename. An existing one stays where it is, since it may be a mount
-    point or hold the user's own files, and is not a run while its files are being swapped.
-    """
-    check_destination(folder, overwrite)
-    exists = folder.exists()
-    staging = (folder if exists else folder.parent) / f"{_STAGING}{uuid.uuid4().hex}"
-    staging.mkdir(parents=True)
+
+@contextmanager
+def new_run(folder: Path) -> Iterator[Path]:
+    """Give an empty folder to fill, whose files become the claimed folder's run at the end."""
+    with _draft(folder, _COMPLETE) as draft:
+        yield draft
+    _finish_move(folder)
+
+
+@contextmanager
+def new_checkpoint(folder: Path) -> Iterator[Path]:
+    """Give an empty folder to fill, which replaces the claimed folder's checkpoint."""
+    drop_checkpoint(folder)
+    with _draft(folder, CHECKPOINT) as draft:
+        yield draft
+
+
+def drop_checkpoint(folder: Path) -> None:
+    """Forget the claimed folder's unfinished job."""
+    if is_unfinished(folder):
+        _delete(folder / CHECKPOINT)
+
+
+def recover(folder: Path) -> None:
+    """Put a whole run in its place, if its writer was killed while doing so."""
+    if (folder / _COMPLETE).exists() or (folder / _ARRIVING).exists():
+        with _locked(folder):
+            _finish_move(folder)
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """The system drops the lock when its process dies, so that none is ever stale."""
+    lock = folder / _LOCK
+    new_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    with ExitStack() as undo:
+        undo.callback(_remove_if_empty, new_folders)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            file = undo.enter_context(lock.open("a"))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise InputError(f"{folder}: can't write there: {error.strerror}.") from error
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # A writer deletes the file as it leaves, and a lock on that one would bar nobody.
+            alone = os.path.samestat(os.fstat(file.fileno()), lock.stat())
+        except (BlockingIOError, FileNotFoundError):
+            alone = False
+        if not alone:
+            raise InputError(
+                f"Another process is writing to {folder}. Wait for it, or choose another folder."
+            )
+        undo.callback(lock.unlink, missing_ok=True)
+        yield
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+@contextmanager
+def _draft(folder: Path, name: str) -> Iterator[Path]:
+    draft = folder / _PARTIAL
     try:
-        yield staging
-        for path in staging.rglob("*"):
-            _flush(path)
-        check_destination(folder, overwrite)
-        if exists:
-            _swap(staging, folder)
-        else:
-            staging.rename(folder)
-        _flush(folder if exists else folder.parent)
+        draft.mkdir()
+        yield draft
+        for path in (*draft.rglob("*"), draft):
+            flush(path)
+        draft.rename(folder / name)
+        flush(folder)
+    except OSError as error:
+        cause = f"can't write the run: {error.strerror or error}."
+        raise OSError(error.errno, cause, str(folder)) from error
     finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        shutil.rmtree(draft, ignore_errors=True)
 
 
-def _swap(staging: Path, folder: Path) -> None:
-    """Move the old run's files out, its record first, and the new run's in, its record last."""
-    incoming = sorted((path.name for path in staging.iterdir()), key=lambda name: name == RECORD)
-    replaced = staging / "replaced"
-    replaced.mkdir()
-    moves = [
-        (folder / name, replaced / name)
-        for name in dict.fromkeys([RECORD, *incoming, *_OPTIONAL])
-        if os.path.lexists(folder / name)
-    ]
-    moves += [(staging / name, folder / name) for name in incoming]
-    try:
-        for source, target in moves:
-            source.rename(target)
-    except BaseException:
-        for source, target in reversed(moves):
-            if not os.path.lexists(source):
-                target.rename(source)
-        raise
+def _finish_move(folder: Path) -> None:
+    """Every step can be repeated. The old record goes first, and the new one comes last."""
+    complete, arriving = folder / _COMPLETE, folder / _ARRIVING
+    shutil.rmtree(folder / _PARTIAL, ignore_errors=True)
+    if complete.exists():
+        for name in (RECORD, *os.listdir(complete), *_OPTIONAL):
+            _delete(folder / name)
+        drop_checkpoint(folder)
+        flush(folder)
+        complete.rename(arriving)
+        flush(folder)
+    if arriving.exists():
+        for name in sorted(os.listdir(arriving), key=lambda name: name == RECORD):
+            (arriving / name).rename(folder / name)
+        arriving.rmdir()
+        flush(folder)
 
 
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def _delete(path: Path) -> None:
+    """A folder leaves its place in one step."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path.rename(path.with_name(_PARTIAL)))
+    else:
+        path.unlink(missing_ok=True)

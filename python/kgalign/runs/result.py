@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kgalign.checkpoints.state import Arrays, write_arrays
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task
 from kgalign.matching.base import Candidates, Links, known_links
 from kgalign.runs import storage
-from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run
-from kgalign.runs.storage import Arrays, StoredArrays
+from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfinished, recover
+from kgalign.runs.storage import StoredArrays
 
 FORMAT_VERSION = 1
+"""Goes up when older versions could no longer read a run. Every earlier format must still open."""
 
 _TASK_LINKS = ("seed_links", "validation_links", "accepted_links", "rejected_links")
 _CONTRIBUTION = "contribution."
@@ -67,14 +69,14 @@ class Result:
         state.mkdir()
         storage.write_graph(self.task.left, state / "left")
         storage.write_graph(self.task.right, state / "right")
-        storage.write_arrays(self._matching_arrays(), state / "matching.safetensors")
-        storage.write_arrays(self.scores, state / "scores.safetensors")
+        write_arrays(self._matching_arrays(), state / "matching.safetensors")
+        write_arrays(self.scores, state / "scores.safetensors")
         storage.write_json(self.curves, state / "curves.json")
         if self.correspondences is not None:
             storage.write_table(self.correspondences, state / "correspondences.parquet")
         if self.embeddings:
-            storage.write_arrays(self.embeddings, folder / "embeddings.safetensors")
-            storage.write_arrays(self.weights, folder / "weights.safetensors")
+            write_arrays(self.embeddings, folder / "embeddings.safetensors")
+            write_arrays(self.weights, folder / "weights.safetensors")
         if self.metrics is not None:
             storage.write_json(self.metrics, folder / METRICS)
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
@@ -92,7 +94,7 @@ class Result:
 
     @classmethod
     def read(cls, folder: Path) -> Result:
-        record = _read_record(folder)
+        record = read_record(folder)
         try:
             return cls._read(folder, record)
         except KeyError as error:
@@ -123,14 +125,21 @@ class Result:
         )
 
 
-def _read_record(folder: Path) -> dict[str, Any]:
+def read_record(folder: Path) -> dict[str, Any]:
+    """The content of run.json, if the folder is a run that this version can read."""
+    recover(folder)
     if not (folder / RECORD).is_file():
+        if is_unfinished(folder):
+            raise InputError(
+                f"{folder} is unfinished. If it is not still running, finish it by giving "
+                "`kgalign align` the same arguments and --resume."
+            )
         cause = f"it has no {RECORD}" if folder.is_dir() else "no folder has that name"
         raise InputError(f"{folder} is not a run: {cause}. `kgalign align --out RUN` makes one.")
     record = storage.read_json(folder / RECORD)
     if not is_run(folder):
         raise InputError(f"{folder} is not a run: another program wrote its {RECORD}.")
-    if (version := record.get("format_version")) != FORMAT_VERSION:
+    if (version := record.get("format_version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{folder} is in run format {version}, and this kgalign reads format {FORMAT_VERSION}. "
             "Upgrade kgalign."

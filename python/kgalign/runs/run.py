@@ -17,7 +17,7 @@ from kgalign.graph import SIDES, Indices, Summary, distinct_links
 from kgalign.io.files import PathLike
 from kgalign.matching.base import FrozenScores, Links, known_links, unlinked
 from kgalign.runs import explain, report, storage
-from kgalign.runs.folder import staged
+from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result
 from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup, names_of
 
@@ -38,13 +38,9 @@ class Run:
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         """Write the run to a new or empty folder, or over another run if `overwrite` is set."""
-        with staged(Path(folder).expanduser(), overwrite) as staging:
-            tables = {"alignment": self.links, "correspondences": self.correspondences}
-            for name, table in tables.items():
-                if table is not None:
-                    storage.write_tsv(table, staging / f"{name}.tsv")
-            storage.write_table(self.candidates, staging / "candidates.parquet")
-            self.result.write(staging)
+        folder = Path(folder).expanduser()
+        with claimed(folder, overwrite=overwrite):
+            write_run(self, folder)
 
     def __repr__(self) -> str:
         config = self.record["config"]
@@ -173,3 +169,14 @@ class Run:
         for line in Summary(set_aside=resolved.summary.set_aside).lines():
             progress.say(line)
         return resolved.pairs
+
+
+def write_run(run: Run, folder: Path) -> None:
+    """Write a run to a folder that this process has claimed."""
+    with new_run(folder) as draft:
+        tables = {"alignment": run.links, "correspondences": run.correspondences}
+        for name, table in tables.items():
+            if table is not None:
+                storage.write_tsv(table, draft / f"{name}.tsv")
+        storage.write_table(run.candidates, draft / "candidates.parquet")
+        run.result.write(draft)

@@ -7,11 +7,11 @@ from pkgutil import resolve_name
 import numpy as np
 import torch
 
+from kgalign.checkpoints.state import Arrays
 from kgalign.errors import InputError
 from kgalign.matching import SCORES, FrozenScores
 from kgalign.models import Embeddings
 from kgalign.runs.result import Result
-from kgalign.runs.storage import Arrays
 
 
 def choose_device(name: str) -> torch.device:
@@ -36,11 +36,12 @@ def frozen_scores(result: Result) -> FrozenScores:
     """Rebuild the matcher's scores, on the GPU if the run used one and there still is one."""
     device = choose_device("cpu" if result.record["device"] == "cpu" else "auto")
     scores: type[FrozenScores] = resolve_name(SCORES[result.record["scores"]])
-    return scores.from_arrays(result.scores, _embeddings(result.embeddings, "", device))
+    return scores.from_arrays(result.scores, embeddings_from(result.embeddings, device))
 
 
-def _embeddings(arrays: Arrays, prefix: str, device: torch.device) -> Embeddings | None:
+def embeddings_from(arrays: Arrays, device: torch.device, prefix: str = "") -> Embeddings | None:
+    """The reverse of `embedding_arrays`."""
     if f"{prefix}left" not in arrays:
         return None
     left, right = (torch.from_numpy(arrays[prefix + side]).to(device) for side in ("left", "right"))
-    return Embeddings(left, right, _embeddings(arrays, f"{prefix}reverse.", device))
+    return Embeddings(left, right, embeddings_from(arrays, device, f"{prefix}reverse."))

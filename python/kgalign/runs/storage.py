@@ -2,23 +2,21 @@
 
 import csv
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
+from kgalign.checkpoints.state import Arrays
 from kgalign.errors import InputError
 from kgalign.graph import KnowledgeGraph
-
-Arrays: TypeAlias = Mapping[str, NDArray[Any]]
 
 _ROWS_A_BATCH = 65_536
 _TRIPLE = ("head", "relation", "tail")
@@ -63,17 +61,6 @@ def write_table(table: pa.Table, path: Path) -> None:
 def read_table(path: Path) -> pa.Table:
     with _reading(path), path.open("rb") as file:
         return pq.ParquetFile(file).read().combine_chunks()
-
-
-def write_arrays(arrays: Arrays, path: Path) -> None:
-    """Write safetensors, as readable to others as the files beside it."""
-    path.touch()
-    mode = path.stat().st_mode
-    try:
-        save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, path)
-    except SafetensorError as error:
-        raise OSError(f"{path.name} could not be written: {error}") from error
-    path.chmod(mode)
 
 
 class StoredArrays(Arrays):

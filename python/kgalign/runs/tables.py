@@ -5,9 +5,9 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
+from kgalign.checkpoints.state import Arrays
 from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, positions
 from kgalign.matching.base import Candidates, Floats, Links, pair_keys
-from kgalign.runs.storage import Arrays
 
 
 def lookup(pairs: Indices, known: Indices) -> Indices:

@@ -13,16 +13,23 @@ strings and None. It comes back with the same types and bits, its tensors on the
 Under torchrun, every process must make the same calls, and all get the first one's state.
 """
 
-import time
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from kgalign import state_files
+if TYPE_CHECKING:
+    from kgalign.checkpoints.keeper import Keeper
 
-_keeper: ContextVar["Keeper | None"] = ContextVar("keeper", default=None)
+T = TypeVar("T")
+
+SECONDS = 2.0
+"""The least time between two checkpoints that were only offered."""
+
+_keeper: ContextVar[Keeper | None] = ContextVar("keeper", default=None)
 
 
 def saved(name: str) -> Any:
@@ -41,32 +48,28 @@ def offer(name: str, state: Callable[[], Any], *, now: bool = False) -> None:
         keeper.offer(name, state, now)
 
 
+def once(name: str, compute: Callable[[], T], *, now: bool = False) -> T:
+    """The result of a single long step: the saved one, or else computed and offered."""
+    if (result := saved(name)) is None:
+        result = compute()
+        offer(name, lambda: result, now=now)
+    return result
+
+
 @contextmanager
-def kept_in(folder: Path, seconds: float = 2.0) -> Iterator["Keeper"]:
-    """Keep the block's checkpoints in this folder, at least `seconds` apart."""
-    keeper = Keeper(folder, seconds)
-    token = _keeper.set(keeper)
+def kept_in(
+    folder: Path, seconds: float | None = None, journal: list[Any] | None = None
+) -> Iterator[None]:
+    """Keep the block's checkpoints in this folder, and go on from those that are there.
+
+    `journal` is a list that the block adds to. Every checkpoint carries it, and a block that goes
+    on from one starts with its items.
+    """
+    from kgalign.checkpoints.keeper import Keeper
+
+    seconds = SECONDS if seconds is None else seconds
+    token = _keeper.set(Keeper(folder, seconds, [] if journal is None else journal))
     try:
-        yield keeper
+        yield
     finally:
         _keeper.reset(token)
-
-
-class Keeper:
-    """The checkpoints of one run."""
-
-    def __init__(self, folder: Path, seconds: float) -> None:
-        self._folder = folder
-        self._seconds = seconds
-        self._due = time.monotonic() + seconds
-
-    def read(self, name: str) -> Any:
-        path = self._folder / f"{name}.safetensors"
-        return state_files.unflatten(state_files.read_checked(path)) if path.exists() else None
-
-    def offer(self, name: str, state: Callable[[], Any], now: bool) -> None:
-        if now or time.monotonic() >= self._due:
-            partial = self._folder / "partial"
-            state_files.write_checked(state_files.flatten(state()), partial)
-            partial.replace(self._folder / f"{name}.safetensors")
-            self._due = time.monotonic() + self._seconds

@@ -1,7 +1,8 @@
-"""Nested state in one safetensors file: its arrays as they are, the rest as JSON, and a checksum."""
+"""Nested state in one safetensors file: its arrays as they are, and the rest as JSON."""
 
 import json
 import os
+import re
 import sys
 import zlib
 from collections.abc import Mapping
@@ -77,7 +78,9 @@ def write_arrays(arrays: Arrays, path: Path) -> None:
     try:
         save_file({name: np.asarray(array, order="C") for name, array in arrays.items()}, path)
     except SafetensorError as error:
-        raise OSError(f"{path.name} could not be written: {error}") from error
+        code = re.search(r"os error (\d+)", str(error))
+        cause = (int(code[1]), os.strerror(int(code[1]))) if code else (None, str(error))
+        raise OSError(*cause, str(path)) from error
     path.chmod(mode)
 
 

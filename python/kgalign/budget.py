@@ -1,0 +1,53 @@
+"""Refusing, before it trains, a job that can't fit in memory."""
+
+from importlib import import_module
+
+import torch
+
+from kgalign import memory, models
+from kgalign.config import Config
+from kgalign.errors import InputError
+from kgalign.graph import Task
+from kgalign.matching import MATCHERS
+
+_HOST = torch.device("cpu")
+
+
+def check_memory(task: Task, config: Config, device: torch.device) -> None:
+    """Raise if matching or training alone would need more memory than is free."""
+    module = import_module(MATCHERS[config.matcher].function.partition(":")[0])
+    needed = module.memory_needed(task, config.section(config.matcher), without=config.without)
+    advice = "Leave out signals with --without, or align fewer entities"
+    _check(f"The {config.matcher} matcher", needed, _HOST, advice)
+
+    if config.model != "none" and models.usable_signals(config.model, task, config.without):
+        settings = config.section(config.model)
+        needed = models.memory_needed(
+            config.model, task, settings, without=config.without, device=device
+        )
+        sizes = [key for key in vars(settings) if key.endswith(("dimension", "batch_size"))]
+        advice = f"Lower {' or '.join(f'{config.model}.{key}' for key in sizes)} with --set"
+        if device.type == "cuda":
+            advice += ", or use --device cpu"
+        matcher = " --matcher evidence" if MATCHERS[config.matcher].needs_model else ""
+        _check(
+            f"Training {config.model}", needed, device, f"{advice}, or use --model none{matcher}"
+        )
+
+
+def _check(step: str, needed: int, device: torch.device, advice: str) -> None:
+    if needed > (free := memory.available(device)):
+        where = "GPU memory" if device.type == "cuda" else "memory"
+        raise InputError(
+            f"{step} needs about {_size(needed)} of {where}, and {_size(free)} is free. "
+            f"{advice}. To try anyway, add --no-memory-check."
+        )
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def READY(config):
+    module = import_module(MATCHERS[config.matcher].function.partition(":")[0])
+    return hasattr(module, "memory_needed") and hasattr(models, "memory_needed")
