@@ -28,6 +28,7 @@ __all__ = [
     "Model",
     "OteaConfig",
     "Trained",
+    "memory_needed",
     "train",
     "usable_signals",
 ]
@@ -65,6 +66,19 @@ def _has(graph: KnowledgeGraph, signal: str) -> bool:
     if signal == "images":
         return graph.images is not None and len(graph.images.rows) > 0
     return len(graph.literals if signal == "attributes" else graph.triples) > 0
+
+
+def memory_needed(
+    name: str,
+    task: Task,
+    config: TrainingConfig,
+    *,
+    without: Collection[str] = (),
+    device: torch.device | str = "cpu",
+) -> int:
+    """About the fewest bytes that `train` takes beyond the task. It is the same on any device."""
+    signals = usable_signals(name, task, without)
+    return import_module(MODELS[name].module).memory_needed(task, config, signals)
 
 
 def train(

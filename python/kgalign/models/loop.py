@@ -1,17 +1,16 @@
-"""The training loop that the models share: epochs, self-training, validation and early stopping."""
+"""The training loop that the models share: epochs, checks between them, and checkpoints."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgalign import ops, progress
+from kgalign import checkpoints, distributed, ops, progress
 from kgalign.errors import InputError
-from kgalign.graph import Indices, Task
+from kgalign.graph import Indices, Task, distinct_links
 from kgalign.models.base import Embeddings, Trained
 from kgalign.models.config import TrainingConfig
 from kgalign.models.self_training import PseudoLinks
@@ -32,27 +31,27 @@ class Trainer(Protocol):
     ) -> None: ...
 
     def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
-        """Train on one-to-one `links` without waiting for the device. Return scalars to log."""
+        """Train on one-to-one `links`. Return scalars to log, "loss" among them."""
 
     def embed(self, validation_links: Tensor) -> Embeddings:
         """Embed every entity, with no noise."""
 
+    def optimiser_state(self) -> list[Tensor]:
+        """Every tensor that training changes, apart from the model's own."""
 
-class EarlyStopping:
-    """Keeps the model that scored best, and says when to give up on a better one."""
 
-    def __init__(self, patience: int) -> None:
-        self.best: tuple[Embeddings, dict[str, Tensor]] | None = None
-        self._patience = patience
-        self._best_score = -math.inf
-        self._checks_since = 0
+@dataclass
+class _Progress:
+    """What a checkpoint holds beside the trainer's tensors. Links stay on the CPU."""
 
-    def is_due(self, score: float, embeddings: Embeddings, trainer: Trainer) -> bool:
-        self._checks_since += 1
-        if score > self._best_score:
-            self.best = embeddings, _weights(trainer)
-            self._best_score, self._checks_since = score, 0
-        return self._checks_since >= self._patience
+    seeds: Tensor
+    validation: Tensor
+    guesses: Tensor
+    found_before: Tensor
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_weights: dict[str, Tensor] | None = None
+    best_score: float = -1.0
+    checks_since_best: int = 0
 
 
 def fit(
@@ -65,52 +64,137 @@ def fit(
     device: torch.device,
     seed: int,
 ) -> Trained:
-    """Train a model. Between two checks, nothing waits for the device."""
+    """Train a model, or go on from its checkpoint. Between checks, nothing waits for the device."""
     with (
-        _seeded(seed, device),
+        torch.random.fork_rng([device] if device.type == "cuda" else []),
         torch.enable_grad(),
         ops.reuse_memory(),
         progress.bar(f"Training {name}", config.epochs) as bar,
     ):
+        _reseed(seed, 0, device)
         trainer = trainer_class(task, config, signals, device)
-        split = _split_links(task, seed_links, config, trainer.needs_validation, seed)
-        seeds, validation = (torch.tensor(links, device=device) for links in split)
-        on_loan = not config.patience and not len(task.validation_links)
-        finder = PseudoLinks(task, np.vstack([seed_links, task.validation_links]), device)
-        guesses = seeds[:0]
-        stopping = EarlyStopping(config.patience)
-        history: list[dict[str, float]] = []
-
-        for start in range(0, config.epochs, config.check_every):
-            epochs = range(start, min(start + config.check_every, config.epochs))
-            history += _train_epochs(trainer, epochs, torch.cat([seeds, guesses]), bar)
-            done, log = epochs.stop / config.epochs, history[-1]
-            search = config.self_training and config.self_training_start <= done < 1
-            if search or len(validation) or done == 1:
-                embeddings = trainer.embed(validation)
-            if len(validation):
-                log |= _score(embeddings, validation)
-            if config.patience and stopping.is_due(log["validation_mrr"], embeddings, trainer):
+        training = _Training(trainer, task, seed_links, config, device, seed)
+        training.restore(checkpoints.saved("training"))
+        history = training.progress.history
+        bar.advance(len(history))
+        for epoch in range(len(history), config.epochs):
+            # Each epoch has a seed of its own, so a checkpoint needs no random state.
+            _reseed(seed, epoch + 1, device)
+            training.train_epoch(epoch)
+            bar.advance()
+            if epoch + 1 == config.epochs:
                 break
-            if on_loan and done >= _LOAN_ENDS:
-                seeds, validation = torch.cat([seeds, validation]), validation[:0]
-            if search:
-                guesses = finder.renew(embeddings)
-                log["pseudo_links"] = len(guesses)
-
-    embeddings, weights = stopping.best or (embeddings, _weights(trainer))
-    return Trained(embeddings, weights, history, signals)
+            if (epoch + 1) % config.check_every == 0:
+                if training.check():
+                    break
+                bar.note(f"loss {history[-1]['loss']:.3g}, {len(training.links):,} links")
+            checkpoints.offer("training", training.state)
+        return Trained(training.finish(), _weights(trainer), history, signals)
 
 
-@contextmanager
-def _seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch for the length of the block, and leave the caller's random state as it was."""
-    gpus = range(torch.cuda.device_count() if device.type == "cuda" else 0)
-    with torch.random.fork_rng(gpus):
-        torch.default_generator.manual_seed(seed)
-        if gpus:
-            torch.cuda.manual_seed_all(seed)
-        yield
+class _Training:
+    def __init__(
+        self,
+        trainer: Trainer,
+        task: Task,
+        seed_links: Indices,
+        config: TrainingConfig,
+        device: torch.device,
+        seed: int,
+    ) -> None:
+        self._trainer, self._config, self._device = trainer, config, device
+        split = _split_links(task, seed_links, config, trainer.needs_validation, seed)
+        seeds, validation = map(torch.tensor, split)
+        self.progress = _Progress(seeds, validation, seeds[:0], seeds[:0])
+        self.links = seeds.to(device)
+        self._on_loan = not config.patience and not len(task.validation_links)
+        self._finder = PseudoLinks(task, np.vstack([seed_links, task.validation_links]))
+        self._unread: list[dict[str, Tensor]] = []
+
+    def train_epoch(self, epoch: int) -> None:
+        self._unread.append(self._trainer.train_epoch(epoch, self.links))
+
+    def check(self) -> bool:
+        """Validate, and renew the pseudo-links. Returns whether to stop early."""
+        self._read_losses()
+        config, now = self._config, self.progress
+        done = len(now.history) / config.epochs
+        search = config.self_training and done >= config.self_training_start
+        if not (search or len(now.validation)):
+            return False
+        embeddings = self._embed_and_validate()
+        if search:
+            now.guesses, now.found_before = self._finder.renew(embeddings, now.found_before)
+            now.history[-1]["pseudo_links"] = len(now.guesses)
+        if self._on_loan and done >= _LOAN_ENDS:
+            now.seeds, now.validation = torch.cat([now.seeds, now.validation]), now.seeds[:0]
+        self.links = torch.cat([now.seeds, now.guesses]).to(self._device)
+        return 0 < config.patience <= now.checks_since_best
+
+    def finish(self) -> Embeddings:
+        """Leave the model as it was at its best check, if stopping early, and else as it is."""
+        self._read_losses()
+        self._require_finite_weights()
+        embeddings = self._embed_and_validate()
+        if self.progress.best_weights is None or not self.progress.checks_since_best:
+            return embeddings
+        del embeddings
+        self._trainer.model.load_state_dict(self.progress.best_weights)
+        return _as_in_first_process(self._trainer.embed(self.links[:0]))
+
+    def state(self) -> dict[str, Any]:
+        """Raises if training has diverged, so that the last good checkpoint stays."""
+        self._read_losses()
+        self._require_finite_weights()
+        return {"progress": vars(self.progress), "tensors": self._tensors()}
+
+    @torch.no_grad()
+    def restore(self, state: dict[str, Any] | None) -> None:
+        if state is not None:
+            self.progress = now = _Progress(**state["progress"])
+            self.links = torch.cat([now.seeds, now.guesses]).to(self._device)
+            for tensor, saved in zip(self._tensors(), state["tensors"], strict=True):
+                tensor.copy_(saved)
+
+    def _tensors(self) -> list[Tensor]:
+        return [*self._trainer.model.state_dict().values(), *self._trainer.optimiser_state()]
+
+    def _embed_and_validate(self) -> Embeddings:
+        now, links = self.progress, self.progress.validation.to(self._device)
+        embeddings = _as_in_first_process(self._trainer.embed(links))
+        if len(links):
+            # Left to right, by cosine, among all of the right graph's entities.
+            queries = embeddings.left[links[:, 0]]
+            ranks = ops.rank_of(queries, embeddings.right, links[:, 1], metric="cosine").float()
+            score = now.history[-1]["validation_mrr"] = ranks.reciprocal().mean().item()
+            now.history[-1]["validation_hits@1"] = (ranks == 1).float().mean().item()
+            now.checks_since_best += 1
+            if self._config.patience and score > now.best_score:
+                now.best_weights, now.best_score = _weights(self._trainer), score
+                now.checks_since_best = 0
+        return embeddings
+
+    def _read_losses(self) -> None:
+        history = self.progress.history
+        for log in self._unread:
+            row = dict(zip(log, torch.stack([*log.values()]).tolist(), strict=True))
+            if not math.isfinite(row["loss"]):
+                terms = (f"{key} is {x}" for key, x in row.items() if not math.isfinite(x))
+                raise _divergence(len(history) + 1, ", ".join(terms))
+            history.append({"epoch": len(history) + 1, **row})
+        self._unread.clear()
+
+    def _require_finite_weights(self) -> None:
+        for name, weight in self._trainer.model.state_dict().items():
+            if not weight.sum().isfinite():
+                raise _divergence(len(self.progress.history), f"{name} is not finite")
+
+
+def _divergence(epoch: int, cause: str) -> InputError:
+    return InputError(
+        f"Training diverged in epoch {epoch}: {cause}. "
+        "Lower the learning rate, or the weight of the term that is named."
+    )
 
 
 def _split_links(
@@ -118,7 +202,7 @@ def _split_links(
 ) -> tuple[Indices, Indices]:
     """One-to-one links to train on, and links to validate on."""
     # An entity's second link would be a false negative of its first.
-    links = np.random.default_rng(seed).permutation(np.unique(seed_links, axis=0))
+    links = np.random.default_rng(seed).permutation(distinct_links(seed_links))
     for side in (0, 1):
         links = links[np.sort(np.unique(links[:, side], return_index=True)[1])]
 
@@ -135,34 +219,20 @@ def _split_links(
     return links, validation
 
 
-def _train_epochs(
-    trainer: Trainer, epochs: range, links: Tensor, bar: progress.Bar
-) -> list[dict[str, float]]:
-    logs = []
-    for epoch in epochs:
-        logs.append(trainer.train_epoch(epoch, links))
-        bar.advance()
-    rows = [
-        {"epoch": epoch + 1, **dict(zip(log, torch.stack([*log.values()]).tolist(), strict=True))}
-        for epoch, log in zip(epochs, logs, strict=True)
-    ]
-    for row in rows:
-        if not math.isfinite(row["loss"]):
-            raise InputError(
-                f"The loss became {row['loss']} in epoch {row['epoch']}. Lower the learning rate."
-            )
-    bar.note(f"loss {rows[-1]['loss']:.3g}, {len(links):,} links")
-    return rows
+def _reseed(seed: int, stage: int, device: torch.device) -> None:
+    mixed = int(np.random.SeedSequence([seed, stage]).generate_state(1)[0])
+    torch.default_generator.manual_seed(mixed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(mixed)
 
 
-def _score(embeddings: Embeddings, links: Tensor) -> dict[str, float]:
-    """Left to right, by cosine, among all of the right graph's entities."""
-    queries = embeddings.left[links[:, 0]]
-    ranks = ops.rank_of(queries, embeddings.right, links[:, 1], metric="cosine").float()
-    return {
-        "validation_hits@1": (ranks == 1).float().mean().item(),
-        "validation_mrr": ranks.reciprocal().mean().item(),
-    }
+def _as_in_first_process(embeddings: Embeddings) -> Embeddings:
+    """GPUs round differently from run to run, and all processes must agree on what they search."""
+    for space in filter(None, (embeddings, embeddings.reverse)):
+        distributed.broadcast(space.left)
+        distributed.broadcast(space.right)
+    return embeddings
 
 
 def _weights(trainer: Trainer) -> dict[str, Tensor]:

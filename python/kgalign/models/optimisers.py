@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-ADAM = (0.9, 0.999)
 RMSPROP = (0.0, 0.99)
 """Betas that leave Adam no momentum, which makes it RMSProp with bias correction."""
 
@@ -22,7 +21,7 @@ class Adam:
         self,
         parameters: Iterable[Tensor],
         lr: float,
-        betas: tuple[float, float] = ADAM,
+        betas: tuple[float, float] = (0.9, 0.999),
         weight_decay: float = 0.0,
     ) -> None:
         self.parameters = list(parameters)
@@ -33,38 +32,34 @@ class Adam:
         self._squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self._steps = [torch.zeros_like(self.lr) for _ in self.parameters]
 
-    def step(self, gradients: Sequence[Tensor], max_norm: float | None = None) -> None:
-        """Take a step, given a gradient for each parameter. Clipping may overwrite them."""
+    def state(self) -> list[Tensor]:
+        """The tensors that a step changes, apart from the parameters."""
+        return [*self._means, *self._squares, *self._steps]
+
+    @torch.no_grad()
+    def step(
+        self, gradients: Sequence[Tensor], max_norm: float | None = None, rows: Tensor | None = None
+    ) -> None:
+        """Take a step, given a gradient for each parameter. Clipping may overwrite them.
+
+        With `rows`, the first gradient is for just those distinct rows of the first parameter. Only
+        they are updated, at a cost that follows their number.
+        """
+        gradients = [gradient.contiguous() for gradient in gradients]
         divisor = None
         if max_norm is not None:
             squares = torch.stack([grad.flatten() @ grad.flatten() for grad in gradients])
             divisor = (squares.sum().sqrt() / max_norm).clamp(min=1)
-        self._update(self.parameters, gradients, self._means, self._squares, divisor)
-
-    @torch.no_grad()
-    def step_rows(self, rows: Tensor, gradient: Tensor) -> None:
-        """Update only these distinct rows of the one parameter, at a cost that follows them."""
-        (table,) = self.parameters
-        tables = (table, self._means[0], self._squares[0])
-        values, means, squares = parts = [whole.index_select(0, rows) for whole in tables]
-        self._update([values], [gradient], [means], [squares], None)
-        for whole, part in zip(tables, parts, strict=True):
-            whole.index_copy_(0, rows, part)
-
-    @torch.no_grad()
-    def _update(
-        self,
-        values: list[Tensor],
-        gradients: Sequence[Tensor],
-        means: list[Tensor],
-        squares: list[Tensor],
-        divisor: Tensor | None,
-    ) -> None:
+        wholes = self.parameters, self._means, self._squares
+        parts = [
+            whole if rows is None else [whole[0].index_select(0, rows), *whole[1:]]
+            for whole in wholes
+        ]
         adamw(
-            values,
-            [gradient.contiguous() for gradient in gradients],
-            means,
-            squares,
+            parts[0],
+            gradients,
+            parts[1],
+            parts[2],
             [],
             self._steps,
             fused=True,
@@ -77,3 +72,6 @@ class Adam:
             eps=1e-8,
             maximize=False,
         )
+        if rows is not None:
+            for whole, part in zip(wholes, parts, strict=True):
+                whole[0].index_copy_(0, rows, part[0])

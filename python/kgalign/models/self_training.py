@@ -3,8 +3,9 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
-from kgalign import ops
+from kgalign import search
 from kgalign.graph import Indices, Task
 from kgalign.models.base import Embeddings
 
@@ -13,12 +14,12 @@ _CSLS_NEIGHBOURS = 3
 
 
 def mutual_neighbours(left: Tensor, right: Tensor) -> Tensor:
-    """The [n, 2] pairs of rows that are each other's best match under CSLS.
+    """The [n, 2] pairs of unit vectors that are each other's best match under CSLS.
 
     CSLS reorders only each row's nearest few by cosine, which takes two searches and not four.
     """
     searches = [
-        ops.topk_similarity(queries, keys, min(_CANDIDATES, len(keys)), metric="cosine")
+        search.nearest(queries, keys, min(_CANDIDATES, len(keys)))
         for queries, keys in ((left, right), (right, left))
     ]
     crowding = [cosines[:, :_CSLS_NEIGHBOURS].mean(1) for cosines, _ in searches]
@@ -33,26 +34,31 @@ def mutual_neighbours(left: Tensor, right: Tensor) -> Tensor:
 class PseudoLinks:
     """Finds the pairs that stay mutual nearest neighbours from one search to the next."""
 
-    def __init__(self, task: Task, known_links: Indices, device: torch.device) -> None:
+    def __init__(self, task: Task, known_links: Indices) -> None:
         self._unlinked = [
-            torch.tensor(np.setdiff1d(np.arange(graph.num_entities), linked), device=device)
+            torch.from_numpy(np.delete(np.arange(graph.num_entities), linked))
             for graph, linked in zip((task.left, task.right), known_links.T, strict=True)
         ]
-        self._rejected = _keys(torch.tensor(task.rejected_links, device=device))
-        self._found_before = self._rejected[:0]
+        self._rejected = torch.tensor(task.rejected_links)
 
-    def renew(self, embeddings: Embeddings) -> Tensor:
-        """Search again. The result replaces all earlier pseudo-links, so that errors can lapse."""
+    def renew(self, embeddings: Embeddings, found_before: Tensor) -> tuple[Tensor, Tensor]:
+        """The pseudo-links, and all the pairs that this search found, on the CPU.
+
+        They replace the earlier pseudo-links and don't add to them, so that errors can lapse.
+        """
         left, right = self._unlinked
         if not len(left) or not len(right):
-            return left.new_empty(0, 2)
-        rows = mutual_neighbours(embeddings.left[left], embeddings.right[right])
-        pairs = torch.stack([left[rows[:, 0]], right[rows[:, 1]]], 1)
-        found = _keys(pairs)
-        keep = torch.isin(found, self._found_before) & ~torch.isin(found, self._rejected)
-        self._found_before = found
-        return pairs[keep]
+            return found_before, found_before
+        units = _unit_rows(embeddings.left, left), _unit_rows(embeddings.right, right)
+        rows = mutual_neighbours(*units).cpu()
+        found = torch.stack([left[rows[:, 0]], right[rows[:, 1]]], 1)
+        return found[_among(found, found_before) & ~_among(found, self._rejected)], found
 
 
-def _keys(pairs: Tensor) -> Tensor:
-    return pairs[:, 0] << 32 | pairs[:, 1]
+def _unit_rows(vectors: Tensor, rows: Tensor) -> Tensor:
+    chosen = vectors.index_select(0, rows.to(vectors.device))
+    return functional.normalize(chosen, out=chosen)
+
+
+def _among(pairs: Tensor, others: Tensor) -> Tensor:
+    return torch.isin(*(rows[:, 0] << 32 | rows[:, 1] for rows in (pairs, others)))

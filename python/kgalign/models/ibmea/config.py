@@ -11,7 +11,7 @@ class IbmeaConfig(TrainingConfig):
     """IBMEA's settings. The paper's own are in configs/ibmea-paper.toml."""
 
     batch_size: int = 2560
-    """The links in a step. An epoch is one step."""
+    """The links in a step. An epoch is one step for every 16 batches' worth of links."""
     learning_rate: float = 0.02
     warm_up: float = 0.2
     """The share of the epochs over which the learning rate rises."""
@@ -28,6 +28,10 @@ class IbmeaConfig(TrainingConfig):
     """How much of the first attention layer's output is added to the second's."""
     graph_variance: Literal["shared", "separate"] = "shared"
     """Whether the graph's variance reads the mean's attention layers, or has two of its own."""
+    sampling: Literal["auto", "always", "never"] = "auto"
+    """Whether a step reads sampled neighbours only. "auto": when the entity table passes 256 MB."""
+    fanout: int = 16
+    """The most neighbours that an entity has in such a step."""
     feature_size: int = 100
     """The width of the relation, attribute and image modalities."""
     bag_size: int = 1000
@@ -56,5 +60,10 @@ class IbmeaConfig(TrainingConfig):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive("batch_size", "learning_rate", "max_gradient_norm", "temperature")
-        self._require_positive("graph_size", "feature_size", "bag_size", "initial_noise")
+        self._require_positive("graph_size", "feature_size", "bag_size", "initial_noise", "fanout")
         self._require_below_one("warm_up", "dropout", "image_dropout")
+
+    def is_sampled(self, num_entities: int) -> bool:
+        """By size and not by free memory, so that a seed gives the same result on any machine."""
+        large = 4 * num_entities * self.graph_size > 256 << 20
+        return self.sampling == "always" or (self.sampling == "auto" and large)

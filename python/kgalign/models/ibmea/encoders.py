@@ -26,12 +26,14 @@ class AttentionNetwork(nn.Module):
         self.weight = nn.Parameter(torch.ones(2, 2, size))  # [layer, head, d]
         self.attention = nn.Parameter(torch.empty(2, 2, 2, size).uniform_(-bound, bound))
 
-    def forward(self, table: Tensor, adjacency: ops.Adjacency, rows: Tensor) -> Tensor:
+    def forward(self, table: Tensor, adjacency: ops.Adjacency, rows: Tensor | None) -> Tensor:
+        """The output for `rows`, or for every entity."""
         first = ops.graph_attention(table, self.weight[0], self.attention[0], adjacency)
-        hidden = functional.elu(first)
-        second = ops.graph_attention(hidden, self.weight[1], self.attention[1], adjacency)
-        output = second.index_select(0, rows)
-        return output + self.residual * first.index_select(0, rows) if self.residual else output
+        second = ops.graph_attention(
+            functional.elu(first), self.weight[1], self.attention[1], adjacency
+        )
+        output = _select(second, rows)
+        return output.add_(_select(first, rows), alpha=self.residual) if self.residual else output
 
 
 class GraphEncoder(nn.Module):
@@ -43,19 +45,27 @@ class GraphEncoder(nn.Module):
         separate = config.graph_variance == "separate"
         self.adjacency = adjacency
         self.dropout = config.dropout
-        self.table = nn.Parameter(torch.randn(count, size) / math.sqrt(count))
+        self.table = nn.Parameter(torch.randn(count, size).div_(math.sqrt(count)))
         self.mean_network = AttentionNetwork(config)
         self.variance_network = AttentionNetwork(config) if separate else None
         self.norm = nn.LayerNorm(size)
         self.variance_scale = nn.Parameter(torch.full((size,), float(separate)))
         self.variance_bias = nn.Parameter(torch.full((size,), 2 * math.log(config.initial_noise)))
 
-    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        table = _dropout(self.table, self.dropout if self.training else 0)
-        mean = spread = self.mean_network(table, self.adjacency, rows)
+    def forward(
+        self, rows: Tensor, part: tuple[Tensor, ops.Adjacency] | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """`part` is a subgraph's rows of the table and its edges, to use in place of the whole."""
+        table, adjacency = part or (self.table, self.adjacency)
+        table = _dropout(table, self.dropout if self.training else 0)
+        mean = spread = self.mean_network(table, adjacency, rows)
         if self.variance_network is not None:
-            spread = self.variance_network(table, self.adjacency, rows)
+            spread = self.variance_network(table, adjacency, rows)
         return self.norm(mean), torch.addcmul(self.variance_bias, spread, self.variance_scale)
+
+    def all_means(self) -> Tensor:
+        """Every entity's mean, with no dropout."""
+        return self.norm(self.mean_network(self.table, self.adjacency, None))
 
 
 class FeatureEncoder(nn.Module):
@@ -82,11 +92,15 @@ class BagEncoder(FeatureEncoder):
 
     def __init__(self, bags: sparse.csr_array, config: IbmeaConfig, device: torch.device) -> None:
         super().__init__(bags.shape[1], config)
-        self.bags = SparseMatrix(bags, device)
+        self.bags = bags
+        self.all_bags = None if config.is_sampled(bags.shape[0]) else SparseMatrix(bags, device)
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        if self.all_bags is None:
+            chosen = SparseMatrix(self.bags[rows.cpu().numpy()], rows.device)
+            return self.outputs(chosen @ self.weight)
         # All rows and then a choice: choosing first would give each step another shape.
-        return self.outputs((self.bags @ self.weight).index_select(0, rows))
+        return self.outputs((self.all_bags @ self.weight).index_select(0, rows))
 
 
 class ImageEncoder(FeatureEncoder):
@@ -121,6 +135,10 @@ class ImageEncoder(FeatureEncoder):
         absent = self.absent.index_select(0, rows)
         mean = torch.cat([mean * (1 - absent.sum(1, True)), absent * math.sqrt(mean.shape[1])], 1)
         return mean, torch.cat([log_variance, log_variance[:, :1].expand(-1, 2)], 1)
+
+
+def _select(table: Tensor, rows: Tensor | None) -> Tensor:
+    return table if rows is None else table.index_select(0, rows)
 
 
 def _dropout(table: Tensor, rate: float) -> Tensor:

@@ -1,6 +1,5 @@
 """IBMEA's network: an encoder for each modality that is present, and their fusion."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,20 +14,27 @@ from kgalign.graph import Task
 from kgalign.models.ibmea.config import IbmeaConfig
 from kgalign.models.ibmea.encoders import BagEncoder, GraphEncoder, ImageEncoder
 
+Gaussian = tuple[Tensor, Tensor]
+
+_ROWS_A_BLOCK = 1 << 15
+
 
 class Ibmea(nn.Module):
     """Entities are numbered through the left graph and on through the right. Images come last."""
+
+    image_weight: Tensor
 
     def __init__(
         self, task: Task, config: IbmeaConfig, signals: Sequence[str], device: torch.device
     ) -> None:
         super().__init__()
         graphs = left, right = task.left, task.right
+        self._count = count = left.num_entities + right.num_entities
+        self._block = _ROWS_A_BLOCK if config.is_sampled(count) else count
         self.encoders = nn.ModuleDict()
         edges = np.empty((0, 2), np.int64)
         if "structure" in signals:
             edges = np.vstack([left.triples[:, ::2], right.triples[:, ::2] + left.num_entities])
-            count = left.num_entities + right.num_entities
             adjacency = ops.Adjacency.from_edges(torch.from_numpy(edges).to(device), count)
             self.encoders["structure"] = GraphEncoder(adjacency, config)
         for name, make_bags in (("relations", relation_bags), ("attributes", attribute_bags)):
@@ -40,11 +46,33 @@ class Ibmea(nn.Module):
             vectors = torch.from_numpy(matrix).to(device)
             self.encoders["images"] = ImageEncoder(vectors, left.num_entities, config)
         self.fusion_logits = nn.Parameter(torch.zeros(len(self.encoders)))
+        # The images' weight as validation links chose it, or 0 while they haven't.
+        self.register_buffer("image_weight", torch.zeros(()))
         self.to(device)
 
-    def forward(self, rows: Tensor) -> dict[str, tuple[Tensor, Tensor]]:
-        """Each modality's mean and log-variance for these entities."""
-        return {name: encoder(rows) for name, encoder in self.encoders.items()}
+    def forward(self, rows: Tensor, **given: Gaussian) -> dict[str, Gaussian]:
+        """Each modality's mean and log-variance for these entities, unless it is `given`."""
+        return {name: given.get(name) or encoder(rows) for name, encoder in self.encoders.items()}
+
+    def all_means(self) -> list[Tensor]:
+        """Each modality's mean for every entity, with no dropout."""
+        self.eval()
+        blocks = torch.arange(self._count, device=self.image_weight.device).split(self._block)
+        means = [
+            encoder.all_means()
+            if isinstance(encoder, GraphEncoder)
+            else torch.cat([encoder(rows)[0] for rows in blocks])
+            for encoder in self.encoders.values()
+        ]
+        self.train()
+        return means
+
+    def fuse_all(self, parts: Sequence[Tensor]) -> Tensor:
+        """`fuse`, with temporaries that are no larger than a block."""
+        fused = parts[0].new_empty(self._count, sum(part.shape[1] for part in parts))
+        for out, *block in zip(*(each.split(self._block) for each in (fused, *parts)), strict=True):
+            out.copy_(self.fuse(block))
+        return fused
 
     def fuse(self, parts: Sequence[Tensor]) -> Tensor:
         """Join the first few modalities into unit vectors, each part as long as its weight."""
@@ -56,6 +84,8 @@ class Ibmea(nn.Module):
         return torch.cat(scaled, dim=1)
 
     @torch.no_grad()
-    def set_image_weight(self, weight: float) -> None:
-        """Make the images' part `weight` times as long as the other parts together."""
-        self.fusion_logits[-1] = (2 * self.fusion_logits[:-1]).logsumexp(0) / 2 + math.log(weight)
+    def apply_image_weight(self) -> None:
+        """Make the images' part `image_weight` times as long as the other parts together."""
+        if self.image_weight:
+            rest = (2 * self.fusion_logits[:-1]).logsumexp(0) / 2
+            self.fusion_logits[-1] = rest + self.image_weight.log()

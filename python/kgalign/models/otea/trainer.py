@@ -6,25 +6,11 @@ from torch.nn import functional
 
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
-from kgalign.models.optimisers import ADAM, RMSPROP, Adam
+from kgalign.models.optimisers import RMSPROP, Adam
 from kgalign.models.otea.config import OteaConfig
 from kgalign.models.otea.model import Otea
 from kgalign.models.otea.transe import TransE
 from kgalign.models.steps import replayed, shuffled_batches
-
-
-class _Alignment:
-    """Minimises a loss over the mappings and over the entities of a batch."""
-
-    def __init__(self, model: Otea, rate: float, betas: tuple[float, float] = ADAM) -> None:
-        self._mappings = Adam([model.mappings], rate, betas)
-        self._entities = Adam([model.entities], rate, betas)
-
-    def step(self, loss: Tensor, rows: Tensor, vectors: Tensor) -> Tensor:
-        of_mappings, of_vectors = torch.autograd.grad(loss, [*self._mappings.parameters, vectors])
-        self._mappings.step([of_mappings])
-        self._entities.step_rows(rows, of_vectors.flatten(0, 1))
-        return loss.detach()
 
 
 class Trainer:
@@ -48,8 +34,9 @@ class Trainer:
                 strict=True,
             )
         ]
-        self._entity_level = _Alignment(model, config.link_rate)
-        self._group_level = _Alignment(model, config.group_rate, RMSPROP)
+        aligned = model.entities, model.mappings
+        self._entity_level = Adam(aligned, config.link_rate)
+        self._group_level = Adam(aligned, config.group_rate, RMSPROP)
         self._critics = Adam(model.critics.parameters(), config.group_rate, RMSPROP)
 
     def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
@@ -57,9 +44,7 @@ class Trainer:
         log = {"structure_loss": _mean([graph.train_epoch() for graph in self._graphs])}
         log["entity_loss"] = _mean([self._fit_links(batch) for batch in self._link_batches(links)])
         if self.config.group_batches:
-            log["group_loss"] = _mean(
-                [self._match_groups(batch) for batch in self._group_batches()]
-            )
+            log["group_loss"] = _mean([self._match_groups(batch) for batch in self._groups()])
         gaps = zip(("left", "right"), self.model.orthogonality_gaps(), strict=False)
         return {
             "loss": torch.stack([*log.values()]).sum(),
@@ -74,7 +59,7 @@ class Trainer:
         mapped, targets = self.model.translate(vectors)
         distance = (mapped - targets).norm(dim=2).sum()
         loss = self.config.link_weight * distance + self.config.regulariser * self.model.l21_norm()
-        return self._entity_level.step(loss, rows, vectors) / len(batch)
+        return self._descend(self._entity_level, loss, rows, vectors) / len(batch)
 
     @replayed
     def _match_groups(self, batch: Tensor) -> Tensor:
@@ -85,7 +70,13 @@ class Trainer:
         estimate = critics(targets.detach()) - critics(mapped.detach())
         self._critics.step(torch.autograd.grad(-estimate, self._critics.parameters))
         critics.clip()
-        return self._group_level.step(critics(targets) - critics(mapped), rows, vectors)
+        return self._descend(self._group_level, critics(targets) - critics(mapped), rows, vectors)
+
+    def _descend(self, optimiser: Adam, loss: Tensor, rows: Tensor, vectors: Tensor) -> Tensor:
+        """Lower `loss` by moving the mappings and the batch's entities."""
+        of_vectors, of_mappings = torch.autograd.grad(loss, [vectors, self.model.mappings])
+        optimiser.step([of_vectors.flatten(0, 1), of_mappings], rows=rows)
+        return loss.detach()
 
     def _look_up(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         """The table rows of [n, 2] pairs, and a [2, n, d] copy of them to differentiate by."""
@@ -98,7 +89,7 @@ class Trainer:
         count = max(self.config.link_passes * len(links) // size, self.config.link_passes)
         return shuffled_batches(links, size, count)
 
-    def _group_batches(self) -> Tensor:
+    def _groups(self) -> Tensor:
         """[batches, n, 2] entities, drawn from each graph with no regard to links."""
         size = min(self.config.group_batch, *self._sizes)
         count = min(self.config.group_batches, max(self._sizes) // size)  # at most one pass
@@ -112,6 +103,15 @@ class Trainer:
         mappings = self.model.mappings
         reverse = Embeddings(left, right @ mappings[1].T) if self.config.dual else None
         return Embeddings(left @ mappings[0].T, right, reverse)
+
+    def optimiser_state(self) -> list[Tensor]:
+        parts: list[Adam | TransE] = [self._entity_level, self._group_level, self._critics]
+        return [tensor for part in [*parts, *self._graphs] for tensor in part.state()]
+
+
+def memory_needed(task: Task, config: OteaConfig, signals: tuple[str, ...]) -> int:
+    """The entity table, two moments for each of its three optimisers, and the embeddings."""
+    return 9 * 4 * config.dimension * (task.left.num_entities + task.right.num_entities)
 
 
 def _mean(losses: list[Tensor]) -> Tensor:

@@ -29,6 +29,10 @@ class TransE:
         """One pass over the triples. Returns the mean margin loss."""
         return self._fit(shuffled_batches(self._triples, self._batch_size))
 
+    def state(self) -> list[Tensor]:
+        """The optimiser's tensors."""
+        return [self._step.moments, self._step.steps]
+
     @replayed
     def _fit(self, batches: Tensor) -> Tensor:
         margin, negatives = self._config.margin, self._config.negatives
