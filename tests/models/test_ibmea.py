@@ -1,0 +1,94 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from torch.nn import functional
+
+from kgalign import ops
+from kgalign.graph import synthetic_pair
+from kgalign.models.ibmea.bernoulli import bernoulli_loss
+from kgalign.models.ibmea.sparse_matrix import SparseMatrix
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"decoder": "bernoulli"},
+        {"graph_variance": "separate", "residual": 0.0},
+        {"sampling": "always", "fanout": 6},
+    ],
+    ids=str,
+)
+def test_aligns_a_generated_pair(accuracy, task, settings):
+    assert accuracy("ibmea", task, **settings) > 0.6
+
+
+def test_the_kernels_and_the_references_train_alike(train, task):
+    # The two draw different noise, so there must be next to none.
+    settings = {"dropout": 0.0, "epochs": 5, "precision": "float32", "initial_noise": 1e-6}
+    with ops.use_reference():
+        expected = train("ibmea", task, **settings).history[-1]["loss"]
+    assert train("ibmea", task, **settings).history[-1]["loss"] == pytest.approx(expected, rel=1e-3)
+
+
+def test_uses_the_modalities_that_both_graphs_have(train):
+    task = synthetic_pair(40, image_dim=4)
+    one_sided = replace(task, left=replace(task.left, images=None))
+    bare = synthetic_pair(40, values=False, names=False)
+    for given, without, signals in [
+        (task, (), ("structure", "relations", "attributes", "images")),
+        (task, ("structure", "attributes"), ("relations", "images")),
+        (one_sided, (), ("structure", "relations", "attributes")),
+        (bare, ("relations",), ("structure",)),
+    ]:
+        trained = train("ibmea", given, without=without, epochs=1)
+        assert trained.signals == signals
+        encoders = {name.split(".")[1] for name in trained.weights if name.startswith("encoders")}
+        assert encoders == set(signals)
+
+
+def test_informative_images_help_and_noise_does_not_hurt(accuracy):
+    def with_images(**images):
+        task = synthetic_pair(1000, triples_per_entity=1.5, names=False, values=False, **images)
+        return accuracy("ibmea", task, feature_size=48)
+
+    none = with_images()
+    assert with_images(image_dim=64, image_noise=0.5) > none + 0.15
+    assert with_images(image_dim=64, image_noise=0.5, image_coverage=0.5) > none + 0.02
+    assert with_images(image_dim=256, image_noise=1e3) > none - 0.05
+
+
+def test_each_beta_squeezes_its_own_modality(train, task):
+    def noise(**betas):
+        weights = train("ibmea", task, epochs=10, **betas).weights
+        return [
+            weights[f"encoders.{m}.log_variance.bias"].mean() for m in ("relations", "attributes")
+        ]
+
+    relations, attributes = noise(beta_relations=10.0, beta_attributes=0.0)
+    assert relations > attributes
+    relations, attributes = noise(beta_relations=0.0, beta_attributes=10.0)
+    assert relations < attributes
+
+
+def test_the_bernoulli_decoder_is_binary_cross_entropy():
+    torch.manual_seed(0)
+    left, right = torch.randn(2, 16, 4)
+    logits = (functional.normalize(left) @ functional.normalize(right).T - 0.5) / 0.2
+    expected = functional.binary_cross_entropy_with_logits(logits, torch.eye(16), reduction="sum")
+    torch.testing.assert_close(bernoulli_loss(left, right, 0.2), expected / 16)
+
+
+def test_a_sparse_matrix_multiplies_like_a_dense_one():
+    rng = np.random.default_rng(0)
+    dense = (rng.random((700, 7)) * (rng.random((700, 7)) < 0.3)).astype(np.float32)
+    dense[-1] = dense[:, -1] = dense[:, 0] = 0
+    weight = torch.from_numpy(rng.random((7, 3), np.float32)).requires_grad_()
+    found = SparseMatrix(sparse.csr_array(dense), torch.device("cpu")) @ weight
+    expected = torch.from_numpy(dense) @ weight
+    torch.testing.assert_close(found, expected)
+    gradients = [torch.autograd.grad(out.square().sum(), weight) for out in (found, expected)]
+    torch.testing.assert_close(*gradients)
