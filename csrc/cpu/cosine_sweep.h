@@ -201,8 +201,9 @@ class CosineSweep {
     };
     for (int64_t key = panel.key_begin; key < panel.key_end; key += kTileRows) {
       Floats sums[kTileRows][kTileVectors] = {};
-      multiply_tile<Format>({along_ + key * row_words, row_words, 1}, anchors, kPanel, steps_,
-                            sums);
+      const uint32_t* keys = along_ + key * row_words;
+      multiply_tile<Format>({keys, row_words, 1}, anchors, kPanel, steps_,
+                            {keys + kTileRows * row_words, kTileRows}, sums);
       for_tile([&](int r, int v) KG_LAMBDA { store(cosines(key + r) + v * kLanes, sums[r][v]); });
     }
     for (const int64_t side : {int64_t{0}, half}) {
@@ -218,19 +219,34 @@ class CosineSweep {
     }
   }
 
-  // out[rows, width] += weights * vectors, where `weights` has `rows` rows.
-  void accumulate(Strided weights, int64_t rows, const uint32_t* vectors, int64_t steps,
-                  float* out) const {
+  // Weights [kPanel, steps] times vectors [steps, width].
+  struct Product {
+    Strided weights;
+    const uint32_t* vectors;
+    int64_t steps;
+  };
+
+  // Adds product(0) to product(count - 1), in that order, to out[kPanel, width].
+  template <class Products>
+  void accumulate(int count, Products product, float* out) const {
     const auto columns = [&](int64_t c, auto vector_count) KG_LAMBDA {
       constexpr int kVectors = decltype(vector_count)::value;
-      for (int64_t row = 0; row < rows; row += kTileRows) {
+      for (int64_t row = 0; row < kPanel; row += kTileRows) {
         float* corner = out + row * stride_ + c;
         Floats sums[kTileRows][kVectors];
-        for_tile<kVectors>([&](int r, int v)
-                               KG_LAMBDA { sums[r][v] = load(corner + r * stride_ + v * kLanes); });
-        const void* start = static_cast<const uint32_t*>(weights.data) + row * weights.row;
-        multiply_tile<Format>({start, weights.row, weights.step}, vectors + c, stride_, steps,
-                              sums);
+        for_tile<kVectors>([&](int r, int v) KG_LAMBDA {
+          sums[r][v] = load(corner + r * stride_ + v * kLanes);
+          __builtin_prefetch(corner + (kTileRows + r) * stride_ + v * kLanes);
+        });
+        for (int n = 0; n < count; ++n) {
+          const auto [weights, vectors, steps] = product(n);
+          const void* start = static_cast<const uint32_t*>(weights.data) + row * weights.row;
+          // The row tiles take turns to fetch the lines of the next columns.
+          const int64_t next = c + kPanel < width_ ? c + kPanel : steps * stride_;
+          const Ahead ahead{vectors + next + row / kTileRows % kTileVectors * kLanes, stride_};
+          multiply_tile<Format>({start, weights.row, weights.step}, vectors + c, stride_, steps,
+                                ahead, sums);
+        }
         for_tile<kVectors>([&](int r, int v)
                                KG_LAMBDA { store(corner + r * stride_ + v * kLanes, sums[r][v]); });
       }
@@ -248,9 +264,10 @@ class CosineSweep {
     std::fill_n(sums, kPanel * stride_, 0.0f);
     const int64_t steps = (panel.key_end - panel.key_begin) / kPack;
     for (int64_t s = 0; s < steps; s += kSteps) {
-      accumulate({panel.across + s * kPanel, 1, kPanel}, kPanel,
-                 across_ + (panel.key_begin / kPack + s) * stride_, std::min(kSteps, steps - s),
-                 sums);
+      const Product block{{panel.across + s * kPanel, 1, kPanel},
+                          across_ + (panel.key_begin / kPack + s) * stride_,
+                          std::min(kSteps, steps - s)};
+      accumulate(1, [&](int) { return block; }, sums);
     }
     for (int lane = 0; lane < kPanel; ++lane) {
       for (int64_t c = 0; c < width_; c += kLanes) {
@@ -265,16 +282,18 @@ class CosineSweep {
     parallel_for(context_, blocks, 2, [&](int64_t block, int64_t end, int) {
       for (int64_t row = first + block * kPanel; row < first + end * kPanel; row += kPanel) {
         float* out = gradient_ + row * stride_;
-        for (const Panel* panel = panels_; panel < panels_ + count; ++panel) {
-          if (row == panel->first) {  // holds a symmetric sweep's pairs inside the panel, both ways
-            const float* sums = reinterpret_cast<const float*>(anchor_buffer(*panel));
-            for (int64_t c = 0; c < kPanel * stride_; ++c) out[c] += sums[c];
-          } else if (row >= panel->key_begin) {
-            constexpr int64_t kSteps = kPanel / kPack;
-            accumulate({panel->along + (row - panel->key_begin) * kSteps, kSteps, 1}, kPanel,
-                       scaled_buffer(*panel), kSteps, out);
-          }
-        }
+        // The panel of these rows, if it is in flight, already holds their pairs with later ones.
+        const int64_t own = (row - first) / kPanel;
+        const auto product = [&](int slot) KG_LAMBDA {
+          constexpr int64_t kSteps = kPanel / kPack;
+          const Panel& panel = panels_[slot];
+          const uint32_t* weights = panel.along + (row - panel.key_begin) * kSteps;
+          return Product{{weights, kSteps, 1}, scaled_buffer(panel), kSteps};
+        };
+        if (row >= panels_[0].key_begin) accumulate(std::min<int64_t>(count, own), product, out);
+        if (own >= count) continue;
+        const float* sums = reinterpret_cast<const float*>(anchor_buffer(panels_[own]));
+        for (int64_t c = 0; c < kPanel * stride_; ++c) out[c] += sums[c];
       }
     });
   }

@@ -103,7 +103,10 @@ class ScoreBounds {
                                : packed_ + tile * kTileRows * steps_;
     Sum sums[kTileRows][kTileVectors];
     for_tile([&](int r, int v) KG_LAMBDA { sums[r][v] = panel.start[v]; });
-    multiply_tile<Format>({words, steps_, 1}, panel.words, kPanel, steps_, sums);
+    const Ahead next{static_cast<const uint32_t*>(words) + kTileRows * steps_, kTileRows};
+    // Packed keys are interleaved, so that a tile is read in one stream.
+    const Strided rows = kPlain ? Strided{words, steps_, 1} : Strided{words, 1, kTileRows};
+    multiply_tile<Format>(rows, panel.words, kPanel, steps_, next, sums);
     const KeyTile& keys = keys_[tile];
     KG_UNROLL for (int v = 0; v < kTileVectors; ++v) {
       Floats estimates[kTileRows];
@@ -226,7 +229,8 @@ class ScoreBounds {
         if (tile + 1 == tiles) std::memcpy(packed_ + r * steps_, key, 4 * steps_);
       } else {
         row = pack(key, key_centre(), keys.scale, Format::kOffset, spare);
-        std::copy_n(spare, steps_, packed_ + wanted * steps_);
+        for (int64_t s = 0; s < steps_; ++s)
+          packed_[(tile * steps_ + s) * kTileRows + r] = spare[s];
         key = reinterpret_cast<float*>(spare + width_);
       }
       bias += dot(shift(), key, call_.dim);
@@ -247,7 +251,7 @@ class ScoreBounds {
   const float rounding_;  // the worst relative error of a sum_over, with a few roundings around it
   const PerThread<uint32_t> buffers_;
   KeyTile* const keys_;     // [tiles]
-  uint32_t* const packed_;  // [tiles * kTileRows, steps]; in float32, only the last tile
+  uint32_t* const packed_;  // [tiles, steps, kTileRows]; in float32, the last tile's rows
   float* const centres_;    // [3, width]
   float shift_norm_ = 0, longest_ = 0, mean_size_ = 0;
 };

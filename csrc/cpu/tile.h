@@ -73,13 +73,20 @@ struct Strided {
   int64_t row, step;
 };
 
+// Memory that a later tile needs: a line is fetched at each step.
+struct Ahead {
+  const void* data;
+  int64_t step;  // in words
+};
+
 // sums[r][v] += the sum over steps s of a(r, s) * b[s * b_step + v * kLanes ...].
 template <class Format, int kVectors>
-KG_INLINE void multiply_tile(Strided a, const void* b, int64_t b_step, int64_t steps,
+KG_INLINE void multiply_tile(Strided a, const void* b, int64_t b_step, int64_t steps, Ahead ahead,
                              typename Format::Sum (&sums)[kTileRows][kVectors]) {
   const char* left = static_cast<const char*>(a.data);
   const char* right = static_cast<const char*>(b);
   for (int64_t s = 0; s < steps; ++s, left += 4 * a.step, right += 4 * b_step) {
+    __builtin_prefetch(static_cast<const char*>(ahead.data) + 4 * s * ahead.step);
     Words columns[kVectors];
     KG_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = load<Words>(right + 4 * v * kLanes);
     KG_UNROLL for (int r = 0; r < kTileRows; ++r) {

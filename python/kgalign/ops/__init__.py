@@ -7,7 +7,8 @@ from .adjacency import Adjacency
 from .attention import graph_attention
 from .contrastive import info_nce, multi_similarity
 from .gaussian import gaussian_sample_kl
-from .native import backend_info, reuse_memory, use_reference
+from .memory import reuse_memory
+from .native import backend_info, use_reference
 from .negatives import NegativeSampler, sample_negatives
 from .search import rank_of, topk_similarity
 from .transe import TransEAdam, transe_margin_loss

@@ -5,7 +5,7 @@ import importlib
 import importlib.util
 import os
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from types import ModuleType
 from typing import Any
@@ -13,11 +13,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# After torch, so that the loader finds torch's OpenMP runtime and brings in no second one.
-cpu = importlib.import_module("._cpu", __package__)
+from .memory import cpu, empty
 
 DTYPE_CODES = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2}
-_HUGE_PAGE_BYTES = 2 << 20
 _CUDA_BUILT = importlib.util.find_spec("._cuda", __package__) is not None
 _library = torch.library.Library("kgalign", "DEF")
 
@@ -32,7 +30,6 @@ def _instruction_set() -> str:
 
 # What runs on CPU tensors. None sends every device to the references.
 _host_kernels: ModuleType | None = cpu.instruction_sets[_instruction_set()]
-_reusing_memory = 0
 
 
 @contextmanager
@@ -49,23 +46,6 @@ def use_kernels(module: ModuleType | None) -> Iterator[None]:
 def use_reference() -> AbstractContextManager[None]:
     """Inside this context every op runs its plain-PyTorch twin, in the whole process."""
     return use_kernels(None)
-
-
-@contextmanager
-def reuse_memory() -> Iterator[None]:
-    """Keep freed memory in the process until the context ends (glibc only).
-
-    glibc hands large blocks back to the system, so each large temporary of a training step is
-    otherwise faulted in afresh, which takes longer than the arithmetic on it.
-    """
-    global _reusing_memory
-    _reusing_memory += 1
-    cpu.keep_freed_memory(True)
-    try:
-        yield
-    finally:
-        _reusing_memory -= 1
-        cpu.keep_freed_memory(_reusing_memory > 0)
 
 
 @functools.cache
@@ -143,21 +123,13 @@ def define(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any
     return register
 
 
-def empty(shape: Sequence[int], like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
-    """An output on the device of ``like``, on huge pages when it is large."""
-    tensor = like.new_empty(shape, dtype=dtype)
-    if tensor.nbytes >= _HUGE_PAGE_BYTES and tensor.is_cpu:
-        cpu.advise_huge_pages(tensor.data_ptr(), tensor.nbytes)
-    return tensor
-
-
 def contiguous(tensor: Tensor) -> Tensor:
     """``tensor.contiguous()``, on huge pages. The gradient of a sum arrives broadcast."""
     return tensor if tensor.is_contiguous() else empty(tensor.shape, tensor).copy_(tensor)
 
 
 def readable(*tensors: Tensor) -> list[Tensor]:
-    """One or two tensors as the kernels read them: contiguous, of one type, and float32 on the CPU."""
+    """One or two tensors as kernels read them: contiguous, of one type, float32 on the CPU."""
     first, last = tensors[0], tensors[-1]
     if first.dtype != last.dtype or (first.dtype != torch.float32 and not runs_cuda(first)):
         return [tensor.float().contiguous() for tensor in tensors]
