@@ -47,10 +47,10 @@ class BestKeys {
     worst_ = *std::max_element(entries_, entries_ + k_);
   }
 
-  // The k best, best first. At least k must have been offered.
+  // Best first. The first min(k, size()) entries are the best of those offered.
   const Entry* sorted() {
     Entry* out = entries_ + capacity(k_);
-    if (size_ > kSmall) select();
+    if (size_ > std::max(k_, kSmall)) select();
     if (size_ > kSmall) return radix_sort(out);
     // Counting each entry's rank takes no branches.
     for (int64_t i = 0; i < size_; ++i) {

@@ -23,15 +23,17 @@ KG_INLINE const float* key_row(const Search& call, int64_t j) {
 }
 
 // The scores of a query with kCount keys. Several at once share the query's loads and overlap their
-// latencies; each is summed in the same order.
+// latencies; each is summed in the same order. The row at `soon` is fetched meanwhile.
 template <int kCount>
-KG_INLINE void score_keys(const Search& call, const float* query, int64_t first, float* scores) {
+KG_INLINE void score_keys(const Search& call, const float* query, int64_t first, float* scores,
+                          const float* soon = nullptr) {
   const int64_t dim = call.dim;
   const float* keys = key_row(call, first);
   Floats sums[2][kCount] = {};
   const auto add_all = [&](auto l2) KG_LAMBDA {
     const auto add = [&](int half, int64_t c, auto lanes) KG_LAMBDA {
       const Floats q = lanes.load(query + c);
+      if (soon) __builtin_prefetch(soon + c);
       KG_UNROLL for (int n = 0; n < kCount; ++n) {
         const Floats k = lanes.load(keys + n * dim + c);
         sums[half][n] += l2 ? (q - k) * (q - k) : q * k;
@@ -46,9 +48,10 @@ KG_INLINE void score_keys(const Search& call, const float* query, int64_t first,
   }
 }
 
-KG_INLINE float exact_score(const Search& call, const float* query, int64_t key) {
+KG_INLINE float exact_score(const Search& call, const float* query, int64_t key,
+                            const float* soon = nullptr) {
   float score;
-  score_keys<1>(call, query, key, &score);
+  score_keys<1>(call, query, key, &score, soon);
   return score;
 }
 

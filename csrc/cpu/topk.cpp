@@ -299,13 +299,13 @@ class Finder {
     };
     for (int64_t i = 0; i < hits.size; ++i) {
       const int64_t ahead = std::min(i + 4, hits.size - 1);
-      prefetch_row(key_row(call_, key_of(ahead, hits.where[ahead])),
-                   std::min<int64_t>(call_.dim, 1024));
+      const float* soon = key_row(call_, key_of(ahead, hits.where[ahead]));
       const int lane = hits.where[i] >> 8;
       for (int rows = hits.where[i] & 255; rows; rows &= rows - 1) {
         const int64_t j = key_of(i, rows);
         if (j >= call_.num_keys) break;
-        best[lane].offer(Entry::of(exact_score(call_, query_row(call_, task.first + lane), j), j));
+        best[lane].offer(
+            Entry::of(exact_score(call_, query_row(call_, task.first + lane), j, soon), j));
       }
     }
   }
