@@ -11,6 +11,7 @@ from kgalign.graph import Task
 from kgalign.matching import MATCHERS
 
 _HOST = torch.device("cpu")
+_SIZES = ("dimension", "graph_size", "feature_size", "batch_size")
 
 
 def check_memory(task: Task, config: Config, device: torch.device) -> None:
@@ -25,7 +26,7 @@ def check_memory(task: Task, config: Config, device: torch.device) -> None:
         needed = models.memory_needed(
             config.model, task, settings, without=config.without, device=device
         )
-        sizes = [key for key in vars(settings) if key.endswith(("dimension", "batch_size"))]
+        sizes = [key for key in vars(settings) if key in _SIZES]
         advice = f"Lower {' or '.join(f'{config.model}.{key}' for key in sizes)} with --set"
         if device.type == "cuda":
             advice += ", or use --device cpu"
@@ -46,8 +47,3 @@ def _check(step: str, needed: int, device: torch.device, advice: str) -> None:
 
 def _size(size: int) -> str:
     return f"{size / 1e9:,.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-
-
-def READY(config):
-    module = import_module(MATCHERS[config.matcher].function.partition(":")[0])
-    return hasattr(module, "memory_needed") and hasattr(models, "memory_needed")

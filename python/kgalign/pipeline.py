@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import resource
 import sys
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -83,9 +85,10 @@ def align(
     )
     if out is None and (resume or overwrite):
         raise InputError("resume and overwrite need out, the run's folder.")
-    return load_and_align(
+    run = load_and_align(
         lambda: task, config, out, resume=resume, overwrite=overwrite, memory_check=memory_check
     )
+    return run or Run.open(str(out))
 
 
 def load_and_align(
@@ -97,10 +100,14 @@ def load_and_align(
     overwrite: bool,
     memory_check: bool = True,
     loading_options: Mapping[str, Any] | None = None,
-) -> Run:
-    """`align`, for a task that is only loaded once the folder is known to be free."""
+) -> Run | None:
+    """`align`, for a task that is only loaded once the folder is known to be free.
+
+    If the run was already finished, only the first process opens it: no other need see its disk.
+    """
     device, writer = choose_device(config.device), None
-    with distributed.joined(gpus=device.type == "cuda"), ExitStack() as stack:
+    _join_processes(gpus=device.type == "cuda")
+    with ExitStack() as stack:
         if out is not None:
             writer = Writer(Path(out).expanduser(), resume=resume, overwrite=overwrite)
             stack.enter_context(writer).claim()
@@ -109,11 +116,11 @@ def load_and_align(
         description = _describe(task, config, device, loading_options or {})
         if writer and writer.has_finished(description):
             progress.say(f"Nothing to resume: {writer.folder} is finished")
-            return together.each(lambda: Run.open(writer.folder))
+            return None if distributed.rank() else Run.open(writer.folder)
 
         job = _Job(task.blind(), config, device, loading_seconds=time.perf_counter() - start)
         announce(job.named, config, device=device.type, held_out=len(task.test_links))
-        if memory_check and budget.READY(config):
+        if memory_check:
             together.each(lambda: budget.check_memory(job.task, config, device))
         searches = stack.enter_context(search.recalls())
         resumed = stack.enter_context(writer.working(description, searches)) if writer else False
@@ -132,6 +139,14 @@ def load_and_align(
         if writer:
             writer.write(run)
     return run
+
+
+@cache
+def _join_processes(gpus: bool) -> None:
+    """Stay joined until exit: a second group would get the first's addresses from torchrun."""
+    stack = ExitStack()
+    stack.enter_context(distributed.joined(gpus))
+    atexit.register(stack.close)
 
 
 def _describe(

@@ -169,7 +169,8 @@ def align(
             memory_check=not no_memory_check,
             loading_options={"seed_ratio": seed_ratio, "fold": fold},
         )
-    output.summary(run, out)
+    if run is not None:
+        output.summary(run, out)
 
 
 def _both_or_each(what: str, both: Path | None, left: Path | None, right: Path | None) -> Any:

@@ -1,0 +1,46 @@
+"""Every later version must open these runs, each named after its format version and its matcher.
+
+Never write them again. When the format changes, raise FORMAT_VERSION and add new runs.
+"""
+
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from command_line import read_rows, succeed
+
+import kgalign
+from kgalign.matching import SCORES
+from kgalign.runs.result import FORMAT_VERSION
+
+STORED = Path(__file__).parent / "stored"
+RUNS = sorted(path.parent.name for path in STORED.glob("*/run.json"))
+
+
+def test_the_current_format_is_stored_with_each_kind_of_scores():
+    records = [kgalign.Run.open(STORED / name).record for name in RUNS]
+    current = [record for record in records if record["format_version"] == FORMAT_VERSION]
+    assert {record["scores"] for record in current} == {*SCORES}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_run_gives_what_it_gave_then(name, tmp_path):
+    folder = STORED / name
+    run, rows = kgalign.Run.open(folder), read_rows(folder / "alignment.tsv")
+    pairs = [{"left": row["left"], "right": row["right"]} for row in rows]
+    assert pairs and run.links.select(["left", "right"]).to_pylist() == pairs
+    assert run.candidates == pq.read_table(folder / "candidates.parquet")
+    scores = run.score(run.links.select(["left", "right"]))["score"].to_pylist()
+    assert scores == pytest.approx([float(row["score"]) for row in rows], abs=1e-4)
+    metrics = run.evaluate(STORED / "reference.tsv")
+    assert metrics["links"] == pytest.approx(run.metrics["links"])
+    for protocol in ("test_pool", "all_entities"):
+        for direction, values in metrics[protocol].items():
+            assert values == pytest.approx(run.metrics[protocol][direction])
+    assert len(run.embeddings()) == 80
+
+    assert pairs[0]["right"] in succeed("explain", folder, pairs[0]["left"]).out
+    assert pairs[0]["right"] in run.report()
+    assert run.export("sssom", tmp_path / "links.tsv") == len(pairs)
+    run.save(tmp_path / "copy")
+    assert read_rows(tmp_path / "copy" / "alignment.tsv") == rows
