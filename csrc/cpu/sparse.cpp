@@ -99,10 +99,12 @@ void run(const TopEntries& call, Context& context) {
           best.offer(Entry::of(call.left_values[a], call.left_columns[a]));
         }
       }
-      const Entry* sorted = best.sorted();
+      const int64_t found = std::min(best.size(), room);
+      for (int64_t i = found; i < room; ++i) best.offer(Entry::of(-kInfinity, call.width + i));
+      const Entry* sorted = best.sorted();  // which needs all its places filled
       for (int64_t i = 0; i < room; ++i) {
-        call.columns[start + i] = i < best.size() ? sorted[i].index() : 0;
-        call.values[start + i] = i < best.size() ? sorted[i].score() : 0.0f;
+        call.columns[start + i] = i < found ? sorted[i].index() : 0;
+        call.values[start + i] = i < found ? sorted[i].score() : 0.0f;
       }
     }
   });

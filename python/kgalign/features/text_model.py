@@ -79,9 +79,8 @@ def _fast_bfloat16(device: torch.device) -> bool:
 
 
 def _encode(texts: list[str], encoder: Any) -> Tensor:
-    """Encode in batches of equal length, so that little of the work is on padding."""
-    tokens = encoder.tokenizer(texts, truncation=True, max_length=_MAX_TOKENS)["input_ids"]
-    order = np.argsort([len(ids) for ids in tokens], kind="stable")
+    """Encode in batches of about equal length, so that little of the work is on padding."""
+    order = np.argsort([len(text) for text in texts], kind="stable")
     batches = [order[start : start + _BATCH] for start in range(0, len(order), _BATCH)]
     encode = partial(
         encoder.encode,

@@ -111,7 +111,10 @@ def _dates(texts: pa.StringArray, attribute: Indices) -> tuple[Numbers, pa.Strin
         clock = pc.replace_substring_regex(parts.field("time"), r"^12:00(:00)? ?am$|[0:.]+$", "")
         time = pc.replace_with_mask(time, found, clock)
 
-    number = year + (np.maximum(month, 1) - 1) / 12 + (np.maximum(day, 1) - 1) / 372
+    # Linear in days, so that a line maps them to a spreadsheet's serial numbers or to Unix time.
+    elapsed = np.nan_to_num((year - 1970) * 12 + month - 1).astype(np.int64).view("datetime64[M]")
+    days = elapsed.astype("datetime64[D]").astype(np.int64) + np.maximum(day, 1) - 1
+    number = np.where((month > 0) & ~np.isnan(year), 1970 + days / 365.2425, year)
     digits = np.where(month > 0, np.copysign(np.abs(year) * 10_000 + month * 100 + day, year), year)
     spelt = pa.array(digits, from_pandas=True).cast(pa.int64()).cast(pa.string())
     return number, pc.utf8_rtrim(pc.binary_join_element_wise(spelt, time, " "), " ")

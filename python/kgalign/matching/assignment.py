@@ -35,9 +35,10 @@ class Setting:
 
     def prior_odds(self, matched: float) -> float:
         """What turns a score's odds into a pair's, when there are this many links."""
+        # Two spare entities a side keep the last ones left over from being forced together.
         sizes = np.maximum(self.free, 1)
         matched = float(np.clip(matched, 0.5, _MAX_SHARE * sizes.min()))
-        return float(matched * np.sqrt(sizes.prod()) / (sizes - matched).prod())
+        return float(matched * np.sqrt(sizes.prod()) / (sizes - matched + 2).prod())
 
 
 @dataclass(frozen=True)

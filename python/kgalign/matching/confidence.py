@@ -1,22 +1,25 @@
 """Calibrates the assignment's probabilities on links that were held back from it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from kgalign.graph import Task, distinct_links
 from kgalign.matching.assignment import Assignment
-from kgalign.matching.base import Estimate, Floats, Indices
-from kgalign.matching.pairs import PairSet
+from kgalign.matching.base import Estimate, Floats, Indices, among, known_links
+from kgalign.matching.pairs import PairSet, one_to_one
 
-MIN_HELD_BACK = 50
+_MIN_HELD_BACK = 50
 UNCALIBRATED = (
-    f"There are too few seed links to calibrate on (it takes {2 * MIN_HELD_BACK}, one-to-one). "
+    f"There are too few seed links to calibrate on (it takes {2 * _MIN_HELD_BACK}, one-to-one). "
     "The confidence orders the links, but it is not a probability."
 )
+_MAX_HELD_BACK = 3000
 _MIN_LOG_ODDS = -3.0
-_MIN_RECAPTURED = 30
+_MIN_RECAPTURED = 16
 _TINY = 1e-100
 
 
@@ -27,6 +30,15 @@ class Calibration:
     slope: float = 1.0
     offset: float = 0.0
     estimate: Estimate | None = None
+
+    def state(self) -> tuple[Any, ...]:
+        """For a checkpoint."""
+        return self.slope, self.offset, self.estimate and astuple(self.estimate)
+
+    @classmethod
+    def restored(cls, slope: float, offset: float, estimate: tuple[Any, ...] | None) -> Self:
+        """From a checkpoint."""
+        return cls(slope, offset, Estimate(*estimate) if estimate else None)
 
     def confidence(self, log_odds: Floats) -> Floats:
         """The chance that a link with these log-odds in the assignment is right."""
@@ -83,7 +95,8 @@ def calibrate(
         fit = -(weight * log_expit(sign * (line[0] * x + line[1]))).sum()
         return fit + (line[0] - 1) ** 2 + line[1] ** 2 / 8
 
-    calibration = Calibration(*minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x)
+    line = minimize(loss, [1.0, 0.0], bounds=[(0.1, None), (None, None)]).x
+    calibration = Calibration(*line.tolist())
     estimate = Estimate(calibration.confidence(log_odds), correct, len(held), weight)
     return replace(calibration, estimate=estimate)
 
@@ -91,3 +104,17 @@ def calibrate(
 def _tempered(log_odds: Floats) -> Floats:
     """Near the identity around 0. A few hundred links can't vouch for odds of a million to one."""
     return 4 * np.arcsinh(log_odds.astype(np.float64) / 4)
+
+
+def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
+    """Split the known links into anchors and links to fit on, of which there are enough or none.
+
+    A folder's validation links are the first to be held back. Links from a review never are,
+    since they were chosen for being hard.
+    """
+    links = rng.permutation(distinct_links(known_links(task)))
+    links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
+    eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
+    count = min(max(round(share * len(eligible)), _MIN_HELD_BACK), _MAX_HELD_BACK)
+    held = eligible[: count if len(eligible) >= 2 * _MIN_HELD_BACK else 0]
+    return np.delete(links, held, axis=0), links[held]

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from kgalign.matching.base import Floats, Indices, pair_keys
@@ -88,3 +89,9 @@ def locate(sorted_keys: Indices, keys: Indices) -> Indices:
         return np.full(len(keys), -1)
     found = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[found] == keys, found, -1)
+
+
+def one_to_one(links: Indices) -> NDArray[np.bool_]:
+    """Which links share no entity with another."""
+    left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)
+    return left & right

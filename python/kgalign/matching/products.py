@@ -1,5 +1,6 @@
 """Products of rows that never hold the whole result, on the CPU kernels."""
 
+from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,9 @@ Vectors: TypeAlias = csr_array | torch.Tensor
 
 
 def pair_dots(left: Vectors, right: Vectors, pairs: Indices) -> NDArray[np.float32]:
-    """`left[i] . right[j]` for each pair (i, j). Both are sparse, or both dense."""
+    """`left[i] . right[j]` for each pair (i, j)."""
+    if isinstance(left, csr_array) != isinstance(right, csr_array):
+        raise ValueError("the rows must be both sparse or both dense")
     if left.shape[1] != right.shape[1]:
         raise ValueError(f"rows of {left.shape[1]} and of {right.shape[1]} columns have no dot")
     dots = torch.empty(len(pairs), dtype=torch.float32)
@@ -102,6 +105,8 @@ def _tensor(array: NDArray[Any], dtype: type) -> torch.Tensor:
 
 
 def _call(kernel: str, **fields: Any) -> None:
-    # These kernels have no GPU or plain-PyTorch form, so `ops.use_reference` leaves them alone.
-    with native.use_kernels(native.cpu.instruction_sets[native._instruction_set()]):
-        native.call(kernel, torch.empty(0), **fields)
+    like = torch.empty(0)
+    # These kernels have no plain-PyTorch twin for `ops.use_reference` to switch to.
+    baseline = native.use_kernels(native.cpu.instruction_sets["baseline"])
+    with nullcontext() if native.serves(like) else baseline:
+        native.call(kernel, like, **fields)

@@ -1,29 +1,23 @@
 """The loop that the `evidence` and `sinkhorn` matchers share: search, measure, score, assign."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias
+from collections.abc import Sequence
+from dataclasses import astuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.graph import Task, distinct_links
+from kgalign.graph import Task
 from kgalign.matching.assignment import AssignedScores, Setting, assign
-from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching, among, known_links
-from kgalign.matching.confidence import (
-    MIN_HELD_BACK,
-    UNCALIBRATED,
-    Calibration,
-    calibrate,
-    count_links,
-)
-from kgalign.matching.pairs import PairSet, Shape
-from kgalign.matching.products import Vectors, pair_dots
+from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching
+from kgalign.matching.confidence import UNCALIBRATED, Calibration, calibrate, count_links
+from kgalign.matching.pairs import PairSet, Shape, one_to_one
+from kgalign.matching.products import Vectors
 from kgalign.matching.scorer import Feature, Scorer
 from kgalign.matching.search import nearest
+from kgalign.matching.sources import Belief, Correspondence, Source
 
 _FOUND = 10  # new candidates for an entity from each search
 _KEPT = 16  # candidates of an entity that enter the assignment
@@ -33,55 +27,7 @@ _SURE = 0.6
 _FAINT = 0.05
 _HOPED_SHARE = 0.85
 _RUNNERS_UP_REFUSED = 0.9
-_MAX_EXAMPLES = 3000
-
-Measure: TypeAlias = Callable[[Indices], Floats]
-
-
-class Belief(NamedTuple):
-    """The links as they stand."""
-
-    soft: csr_array
-    """[left entities, right entities]: the probability of each link, and 1 for a known one."""
-    sure: Indices
-    """The known links, and those that are probably right."""
-
-
-class Correspondence(NamedTuple):
-    """A left relation or attribute, and the right one that says the same."""
-
-    kind: str
-    left: str
-    right: str
-    inverse: bool
-    weight: float
-    support: int
-
-
-@dataclass
-class Evidence:
-    """What a source can tell about pairs of entities, given a belief."""
-
-    measures: dict[Feature, Measure] = field(default_factory=dict)
-    indexes: list[tuple[Vectors, Vectors]] = field(default_factory=list)
-    """Left and right vectors whose largest dots are worth measuring."""
-    correspondences: list[Correspondence] = field(default_factory=list)
-
-    def compare(
-        self, feature: Feature, left: Vectors, right: Vectors, search: bool = False
-    ) -> None:
-        """Add the dot of these vectors as a feature, and with `search` as an index too."""
-        self.measures[feature] = partial(pair_dots, left, right)
-        if search:
-            self.indexes.append((left, right))
-
-    def describe(self, feature: Feature, left: Floats, right: Floats) -> None:
-        """Add a number about each entity alone, as context for the kind's other features."""
-        self.measures[replace(feature, name=f"left {feature.name}")] = lambda p: left[p[:, 0]]
-        self.measures[replace(feature, name=f"right {feature.name}")] = lambda p: right[p[:, 1]]
-
-
-Source: TypeAlias = Callable[[Belief], Evidence]
+_OUTGROWN = 1.2
 
 
 class Rounds:
@@ -92,6 +38,8 @@ class Rounds:
     ) -> None:
         self.shape: Shape = (task.left.num_entities, task.right.num_entities)
         self.correspondences: list[Correspondence] = []
+        self.calibration = Calibration()
+        self._steady = anchors[:0]
         self._rejected = task.rejected_links
         self._rng = rng
         self._sinkhorn = sinkhorn
@@ -136,7 +84,8 @@ class Rounds:
             row[:] = measure(self.candidates.pairs)
 
         if self._scorer is None or self._scorer.features != tuple(measures):
-            self._scorer = Scorer(list(measures), measured.T, self._rng)
+            centre = measured.sum(dim=1) / max(len(self.candidates), 1)
+            self._scorer = Scorer(list(measures), centre, min(self.shape), self._rng)
         if len(examples) and len(self.candidates):
             self._scorer.fit(self.candidates, measured.T, examples, self.free)
         self._score = self._scorer.score(measured.T)
@@ -147,14 +96,15 @@ class Rounds:
             self._all_links = count + len(self._anchors)
             self.assignment = assign(self.candidates, self._score, self._setting)
 
-    def calibrate(self, held: Indices) -> Calibration:
+    def calibrate(self, held: Indices) -> None:
         """Judge the last round on links that were not anchors.
 
         Without any, the scores only come down until few runners-up, which are mostly wrong, would
         pass for a partner if the best candidate were not there.
         """
         if len(held):
-            return calibrate(self.candidates, self.assignment, held, self.free)
+            self.calibration = calibrate(self.candidates, self.assignment, held, self.free)
+            return
         linked = self.links(0.5)
         second = [self.candidates.best(side, self._score, 2)[linked[:, side], 1] for side in (0, 1)]
         runners_up = np.append(self._score, -np.inf)[np.concatenate(second)]
@@ -162,9 +112,8 @@ class Rounds:
             excess = np.quantile(np.maximum(runners_up, 0), _RUNNERS_UP_REFUSED)
             self._score = self._score - np.float32(excess)
             self.assignment = assign(self.candidates, self._score, self._setting)
-        return Calibration()
 
-    def matching(self, calibration: Calibration, count: int) -> Matching:
+    def matching(self, count: int) -> Matching:
         """The last round's links, with `count` candidates for each entity."""
         pairs, log_odds = self.candidates.pairs, self.assignment.log_odds
         links = self.candidates.mutual_best(log_odds)
@@ -173,14 +122,44 @@ class Rounds:
         if self._scorer is not None:
             measured, kept = self._measured
             contributions = self._scorer.contributions(measured[kept[shown]])
+            contributions["prior"] = self._score[shown] - sum(contributions.values())
             contributions["competition"] = (log_odds - self._score)[shown]
         return Matching(
-            Links(pairs[links], log_odds[links], calibration.confidence(log_odds[links])),
+            Links(pairs[links], log_odds[links], self.calibration.confidence(log_odds[links])),
             Candidates(pairs[shown], log_odds[shown], contributions),
             AssignedScores(self.candidates, self._score, log_odds, self._setting),
-            estimate=calibration.estimate,
-            messages=() if calibration.estimate else (UNCALIBRATED,),
+            estimate=self.calibration.estimate,
+            messages=() if self.calibration.estimate or not len(links) else (UNCALIBRATED,),
         )
+
+    def state(self) -> dict[str, Any]:
+        """All that the next round needs, for a checkpoint."""
+        scorer = self._scorer
+        return {
+            "anchors": self._anchors,
+            "steady": self._steady,
+            "candidates": self.candidates.pairs.astype(np.int32),
+            "score": self._score,
+            "all_links": self._all_links,
+            "calibration": self.calibration.state(),
+            "scorer": scorer and ([*map(astuple, scorer.features)], scorer.centre, scorer.weights),
+            "rng": self._rng.bit_generator.state,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """Go back to a `state`. A round must run before `matching` is called."""
+        self.candidates = PairSet(state["candidates"].astype(np.int64), self.shape)
+        self._score, self._all_links = state["score"], state["all_links"]
+        self._steady = state["steady"]
+        self.calibration = Calibration.restored(*state["calibration"])
+        if state["scorer"]:
+            features, centre, weights = state["scorer"]
+            self._scorer = Scorer(
+                [Feature(*fields) for fields in features], centre, min(self.shape), self._rng
+            )
+            self._scorer.weights = weights
+        self._rng.bit_generator.state = state["rng"]
+        self.anchor(state["anchors"])
 
     @property
     def _setting(self) -> Setting:
@@ -204,7 +183,10 @@ class Rounds:
         weights = np.append(np.ones(len(self._anchors)), probability[likely])
         soft = csr_array((weights.astype(np.float32), tuple(pairs.T)), shape=self.shape)
         sure = self.candidates.pairs[probability > _SURE]
-        return Belief(soft, np.concatenate([self._anchors, sure[one_to_one(sure)]]))
+        sure = np.concatenate([self._anchors, sure[one_to_one(sure)]])
+        if len(sure) > _OUTGROWN * len(self._steady):
+            self._steady = sure
+        return Belief(soft, sure, self._steady)
 
     def _search(self, indexes: list[tuple[Vectors, Vectors]]) -> PairSet:
         """The last round's best pairs, and each entity's nearest among those not yet settled."""
@@ -219,23 +201,3 @@ class Rounds:
             parts.append(nearest(left, right, asking[0], open_[1], _FOUND))
             parts.append(nearest(right, left, asking[1], open_[0], _FOUND)[:, ::-1])
         return PairSet.union(parts, self.shape, self._rejected)
-
-
-def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Split the known links into anchors and links to fit on, of which there are enough or none.
-
-    A folder's validation links are the first to be held back. Links from a review never are,
-    since they were chosen for being hard.
-    """
-    links = rng.permutation(distinct_links(known_links(task)))
-    links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
-    eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
-    count = min(max(round(share * len(eligible)), MIN_HELD_BACK), _MAX_EXAMPLES)
-    held = eligible[: count if len(eligible) >= 2 * MIN_HELD_BACK else 0]
-    return np.delete(links, held, axis=0), links[held]
-
-
-def one_to_one(links: Indices) -> NDArray[np.bool_]:
-    """Which links share no entity with another."""
-    left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)
-    return left & right

@@ -21,7 +21,6 @@ _RIVALS = 12
 _STEPS = 50
 _LINEAR_DECAY = 2.0
 _HIDDEN_DECAY = 2.0
-_PRIOR_BIAS = -7.0
 _CHUNK = 1 << 14
 
 
@@ -42,7 +41,7 @@ class Scorer:
     """The weights, which start each fit from where the last one ended."""
 
     def __init__(
-        self, features: Sequence[Feature], sample: Tensor, rng: np.random.Generator
+        self, features: Sequence[Feature], centre: Tensor, entities: int, rng: np.random.Generator
     ) -> None:
         self.features = tuple(features)
         self.kinds = list(dict.fromkeys(feature.kind for feature in features))
@@ -52,26 +51,28 @@ class Scorer:
         self._scale = torch.tensor([feature.scale for feature in features])
         self._mask = self._input_kind @ self._unit_kind.T  # [features, units]
 
-        self._centre = sample.sum(dim=0) / max(len(sample), 1)  # which speeds up the fit
+        self.centre = centre  # the mean features; measuring from there speeds up the fit
         inputs, units = self._mask.shape
         self._sizes = [1, inputs, inputs * units, units, units]
         linear = [feature.weight * feature.scale for feature in features]
-        bias = _PRIOR_BIAS + self._centre.numpy() @ [feature.weight for feature in features]
+        # With no evidence, a pair is one of as many as there are entities to choose from.
+        bias = min(2.5 - np.log(entities), -4.0)
+        bias += self.centre.numpy() @ [feature.weight for feature in features]
         self._prior = np.concatenate([[bias], linear, np.zeros((inputs + 2) * units)])
         self._decay = np.repeat([0.01, 1 / 9, 1.0, 0.1, 1.0], self._sizes)
         self._decay *= np.repeat([1, _LINEAR_DECAY, *[_HIDDEN_DECAY] * 3], self._sizes)
-        self._weights = self._prior.copy()
+        self.weights = self._prior.copy()
         start = 1 + inputs
-        self._weights[start : start + inputs * units] = rng.normal(0, 0.5, inputs * units)
+        self.weights[start : start + inputs * units] = rng.normal(0, 0.5, inputs * units)
 
     def score(self, measured: Tensor) -> Floats:
         """Score pairs from their features, [pairs, features]."""
-        weights = torch.from_numpy(self._weights).float()
+        weights = torch.from_numpy(self.weights).float()
         return torch.cat([self._forward(weights, x) for x in measured.split(_CHUNK)]).numpy()
 
     def contributions(self, measured: Tensor) -> dict[str, Floats]:
-        """What each kind adds to the score of a pair with no evidence, which is the `prior`."""
-        _, linear, first, offset, second = self._unpack(torch.from_numpy(self._weights).float())
+        """What each kind adds to the score of a pair with no evidence."""
+        _, linear, first, offset, second = self._unpack(torch.from_numpy(self.weights).float())
         parts = torch.cat(
             [
                 (x * linear) @ self._input_kind
@@ -79,8 +80,7 @@ class Scorer:
                 for x in measured.split(_CHUNK)
             ]
         )
-        prior = self.score(torch.zeros(1, len(self.features))).repeat(len(measured))
-        return {**dict(zip(self.kinds, parts.T.numpy(), strict=True)), "prior": prior}
+        return dict(zip(self.kinds, parts.T.numpy(), strict=True))
 
     def fit(
         self, candidates: PairSet, measured: Tensor, links: Indices, free: tuple[int, int]
@@ -114,9 +114,9 @@ class Scorer:
             return loss.item() + (pull * (flat - self._prior)).sum() / 2, gradient.numpy() + pull
 
         with torch.enable_grad():
-            self._weights = minimize(
+            self.weights = minimize(
                 loss_and_gradient,
-                self._weights,
+                self.weights,
                 jac=True,
                 method="L-BFGS-B",
                 options={"maxfun": _STEPS, "maxiter": _STEPS},
@@ -126,7 +126,7 @@ class Scorer:
         bias, linear, first, offset, second = weights.split(self._sizes)
         first = first.view_as(self._mask) * self._mask / self._scale[:, None]
         linear = linear / self._scale
-        return bias - self._centre @ linear, linear, first, offset - self._centre @ first, second
+        return bias - self.centre @ linear, linear, first, offset - self.centre @ first, second
 
     def _forward(self, weights: Tensor, measured: Tensor) -> Tensor:
         bias, linear, first, offset, second = self._unpack(weights)

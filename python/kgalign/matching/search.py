@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign import ops
+from kgalign import search
 from kgalign.features.sparse import row_of_entries
 from kgalign.matching.base import Indices
 from kgalign.matching.products import Vectors, shortened, top_product
@@ -27,6 +27,6 @@ def nearest(
         found = top_product(shortened(asking, _TOKENS_A_QUERY), postings, k)
         return np.column_stack([query_rows[row_of_entries(found)], key_rows[found.indices]])
     k = min(k, len(key_rows))
-    dots, index = ops.topk_similarity(queries[query_rows], keys[key_rows], k)
+    dots, index = search.nearest(queries[query_rows], keys[key_rows], k)
     pairs = np.column_stack([query_rows.repeat(k), key_rows[index.cpu().numpy().ravel()]])
     return pairs[dots.cpu().numpy().ravel() > 0]

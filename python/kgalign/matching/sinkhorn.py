@@ -8,8 +8,9 @@ import torch
 from kgalign.errors import InputError
 from kgalign.graph import Task, distinct_links
 from kgalign.matching.base import Learn, Matching, known_links
+from kgalign.matching.confidence import hold_back
 from kgalign.matching.embedded import model_source
-from kgalign.matching.rounds import Rounds, hold_back
+from kgalign.matching.rounds import Rounds
 from kgalign.matching.settings import SinkhornConfig
 
 
@@ -28,10 +29,16 @@ def match(
     embeddings = learn(distinct_links(anchors, without=task.validation_links))
     if embeddings is None:
         raise InputError("The sinkhorn matcher compares embeddings, so it needs a model.")
-    sources = [model_source(embeddings)]
+    sources = [model_source(embeddings, alone=True)]
     rounds = Rounds(task, anchors, rng, sinkhorn=True)
     rounds.run(sources, held)
-    calibration = rounds.calibrate(held)
-    rounds.anchor(known_links(task))
-    rounds.run(sources, held[:0])
-    return rounds.matching(calibration, config.candidates)
+    rounds.calibrate(held)
+    if len(held):
+        rounds.anchor(known_links(task))
+        rounds.run(sources, held[:0])
+    return rounds.matching(config.candidates)
+
+
+def memory_needed(task: Task, config: SinkhornConfig, *, without: Collection[str]) -> int:
+    """About the most bytes that `match` holds, beside the task and the embeddings."""
+    return 1500 * (task.left.num_entities + task.right.num_entities)

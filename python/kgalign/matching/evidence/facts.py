@@ -22,8 +22,8 @@ from kgalign.features.text import tfidf
 from kgalign.matching.base import Floats, Indices
 from kgalign.matching.pairs import locate
 from kgalign.matching.products import pair_dots, shortened
-from kgalign.matching.rounds import Evidence, Measure
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Evidence, Measure
 
 MAX_FACTS = 512
 """A hub is compared on this many of its facts, the most telling."""

@@ -53,8 +53,9 @@ class Field:
     left: Column
     right: Column
     texts: csr_array | None
-    unit: float = 1.0
-    """What a left number is multiplied by, as from metres to centimetres."""
+    slope: float = 1.0
+    offset: float = 0.0
+    """With `slope`, turns a left number into the right's units."""
 
     def levels(self, pairs: Indices) -> tuple[Indices, Indices]:
         """The positions of the pairs that have values on both sides, and the level of each."""
@@ -85,7 +86,7 @@ class Field:
         ordered = self.right.sorted
         return [
             (np.searchsorted(ordered, numbers), np.searchsorted(ordered, numbers, "right"))
-            for numbers in (self.left.number * self.unit, self.right.number)
+            for numbers in (self.left.number * self.slope + self.offset, self.right.number)
         ]
 
     def buckets(self, level: float) -> list[csr_array]:
@@ -230,9 +231,7 @@ class Fields:
         field = Field((a, b), left, right, None if numeric else self._texts)
         if numeric:
             _, i, j = _join(left.counts(), right.counts(), links)
-            usable = left.number[i] * right.number[j] > 0
-            if usable.any():
-                field.unit = float(np.median(right.number[j][usable] / left.number[i][usable]))
+            field.slope, field.offset = _conversion(left.number[i], right.number[j])
         _, linked = field.levels(links)
         draws = [self._rng.choice(column.entity, _RANDOM_PAIRS) for column in (left, right)]
         _, random = field.levels(np.column_stack(draws))
@@ -272,6 +271,22 @@ class _Table:
         rows = self._by_attribute[self._starts[attribute] : self._starts[attribute + 1]]
         rows = rows[self.numeric[rows]] if numeric else rows
         return Column(self.entity[rows], self.number[rows], self.code[rows], len(self.counts))
+
+
+def _conversion(left: Floats, right: Floats) -> tuple[float, float]:
+    """The factor, or else the line, that takes most of the left numbers nearest to the right."""
+    lines = [(1.0, 0.0)]
+    if (scalable := left * right > 0).any():
+        lines.append((float(np.median(right[scalable] / left[scalable])), 0.0))
+    order = np.argsort(left, kind="stable")
+    half = len(order) // 2
+    run, rise = (side[order[len(order) - half :]] - side[order[:half]] for side in (left, right))
+    if (run > 0).any():
+        slope = float(np.median(rise[run > 0] / run[run > 0]))
+        lines.append((slope, float(np.median(right - slope * left))))
+    errors = [np.median(np.abs(slope * left + offset - right)) for slope, offset in lines]
+    # A line with more freedom has to earn it.
+    return lines[int(np.argmin(np.array(errors) * 1.2 ** np.arange(len(lines))))]
 
 
 def _join(left: Indices, right: Indices, pairs: Indices) -> tuple[Indices, Indices, Indices]:

@@ -12,35 +12,31 @@ from kgalign.features.sparse import scale_columns, unit_rows
 from kgalign.features.text import ngram_counts, tfidf
 from kgalign.matching.base import Indices
 from kgalign.matching.products import shortened, top_product
-from kgalign.matching.rounds import Belief, Evidence
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Belief, Evidence
 
 _FOLDS = 4
 _NGRAMS_A_NAME = 48
 _TRANSLATIONS = 16
 _MAX_LINKS = 30_000
 _SMOOTHING = 2
-_GROWTH = 1.2
 
 
 class Lexicon:
     """A source of evidence from normalised names. It learns again when the links have grown."""
 
-    def __init__(
-        self, left: pa.StringArray, right: pa.StringArray, rng: np.random.Generator
-    ) -> None:
-        self._rng = rng
+    def __init__(self, left: pa.StringArray, right: pa.StringArray) -> None:
         self._names = [
             shortened(tfidf(ngram_counts(texts, sizes=(1, 2, 3))), _NGRAMS_A_NAME)
             for texts in (left, right)
         ]
-        self._learnt_from = -1
+        self._learnt_from: Indices | None = None
         self._evidence = Evidence()
 
     def __call__(self, belief: Belief) -> Evidence:
-        if len(belief.sure) > _GROWTH * self._learnt_from:
-            self._learnt_from = len(belief.sure)
-            links = self._rng.permutation(belief.sure)[:_MAX_LINKS]
+        if belief.steady is not self._learnt_from:
+            self._learnt_from = belief.steady
+            links = belief.steady[:: len(belief.steady) // _MAX_LINKS + 1]
             left, right = self._names
             self._evidence = evidence = Evidence()
             evidence.compare(

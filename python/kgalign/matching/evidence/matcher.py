@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from kgalign import progress
+from kgalign import checkpoints, ops, progress
 from kgalign.errors import InputError
 from kgalign.features.names import entity_names
 from kgalign.features.text import normalise
 from kgalign.features.text_model import embed_names
 from kgalign.graph import Task, distinct_links
 from kgalign.matching.base import Indices, Learn, Matching, known_links
-from kgalign.matching.confidence import Calibration
+from kgalign.matching.confidence import hold_back
 from kgalign.matching.embedded import model_source
 from kgalign.matching.evidence.lexicon import Lexicon
 from kgalign.matching.evidence.names import name_evidence
@@ -22,13 +22,16 @@ from kgalign.matching.evidence.neighbours import Neighbours
 from kgalign.matching.evidence.profiles import Profiles
 from kgalign.matching.evidence.start import first_links
 from kgalign.matching.evidence.values import ValueEvidence, shared_values
-from kgalign.matching.rounds import Correspondence, Rounds, Source, hold_back
+from kgalign.matching.products import Vectors
+from kgalign.matching.rounds import Rounds
 from kgalign.matching.settings import EvidenceConfig
+from kgalign.matching.sources import Correspondence, Source
 
 _NO_START = (
     "There is nothing to start from: no seed links, and the graphs share no more rare names or "
     "values than unrelated graphs would. Give some known links with --links, or try --text-model."
 )
+_ALONE, _WITH_MODEL, _ALL_SEEDS = range(3)  # the stages
 _SURE = 0.9
 _MIN_GROWTH = 1.03
 _ENOUGH_SEEDS = 500
@@ -59,39 +62,59 @@ def match(
     anchors, held = hold_back(task, config.held_back, rng)
     sources = _Sources(task, config, without, device, rng)
     rounds = Rounds(task, anchors, rng)
-    if len(anchors) < _ENOUGH_SEEDS:
+    if (state := checkpoints.saved("matching")) is not None:
+        rounds.restore(state["rounds"])
+    elif len(anchors) < _ENOUGH_SEEDS:
         rounds.suppose(sources.first_links(required=not len(anchors)))
-    started = len(anchors) + len(rounds.candidates) > 0
+        if not len(anchors) and not len(rounds.candidates):
+            return replace(rounds.matching(config.candidates), messages=(_NO_START,))
+    resumed_stage, resumed_round = state["position"] if state else (_ALONE, 0)
 
-    def run(most: int, examples: Indices) -> None:
-        for number in progress.track(range(most), "Weighing evidence"):
-            before = len(rounds.belief.sure)
-            rounds.run(sources.all, examples)
-            if number and len(rounds.belief.sure) < _MIN_GROWTH * before:
-                break
+    def checkpoint(stage: int, number: int, now: bool = False) -> None:
+        position = stage, number
+        checkpoints.offer(
+            "matching", lambda: {"position": position, "rounds": rounds.state()}, now=now
+        )
 
-    if not started:
-        return replace(rounds.matching(Calibration(), config.candidates), messages=(_NO_START,))
-    run(config.rounds, held)
+    def run(stage: int, most: int, examples: Indices) -> None:
+        if stage < resumed_stage or not sources.all:
+            return
+        with progress.bar("Weighing evidence") as bar, ops.reuse_memory():
+            for number in range(resumed_round if stage == resumed_stage else 0, most):
+                checkpoint(stage, number)
+                before = len(rounds.belief.sure)
+                rounds.run(sources.all, examples)
+                bar.note(f"round {number + 1}, {len(rounds.links(0.5)):,} links")
+                bar.advance()
+                if number and len(rounds.belief.sure) < _MIN_GROWTH * before:
+                    break
+
+    run(_ALONE, config.rounds, held)
     # A model that has memorised the rounds' links can only repeat them, so it sees them only when
     # there are too few seeds to train on.
     taught = anchors if len(held) else np.concatenate([anchors, rounds.links(_SURE)])
     if embeddings := learn(distinct_links(taught, without=task.validation_links)):
-        sources.all.append(model_source(embeddings))
-        run(config.rounds, held)
-
-    calibration = rounds.calibrate(held)
-    if len(held):
+        sources.all.append(model_source(embeddings, alone=not sources.all))
+        run(_WITH_MODEL, config.rounds, held)
+    if resumed_stage < _ALL_SEEDS:
+        rounds.calibrate(held)
         rounds.anchor(known_links(task))
-        run(config.final_rounds, held[:0])
+    run(_ALL_SEEDS, config.final_rounds if len(held) else 0, held[:0])
 
     rows = [match._asdict() for match in rounds.correspondences]
     table = pa.Table.from_pylist(rows, _CORRESPONDENCES)
-    matching = rounds.matching(calibration, config.candidates)
     return replace(
-        matching,
+        rounds.matching(config.candidates),
         signals=tuple(sources.signals),
         correspondences=table.sort_by([("kind", "descending"), ("support", "descending")]),
+    )
+
+
+def memory_needed(task: Task, config: EvidenceConfig, *, without: Collection[str]) -> int:
+    """About the most bytes that `match` holds, beside the task and the embeddings."""
+    return sum(
+        4000 * graph.num_entities + 150 * (len(graph.triples) + len(graph.literals))
+        for graph in (task.left, task.right)
     )
 
 
@@ -121,7 +144,7 @@ class _Sources:
         relations, attributes = (name in self.signals for name in ("relations", "attributes"))
 
         self.all: list[Source] = []
-        self._name_indexes = []
+        self._name_indexes: list[tuple[Vectors, Vectors]] = []
         if "structure" in self.signals:
             self.all.append(Neighbours(task, relations))
         if relations or attributes:
@@ -134,7 +157,7 @@ class _Sources:
                 meanings = embed_names(names, config.text_model, device)
             evidence = name_evidence(*names, meanings)
             self._name_indexes = evidence.indexes
-            self.all += [lambda belief: evidence, Lexicon(*map(normalise, names), rng)]
+            self.all += [lambda belief: evidence, Lexicon(*map(normalise, names))]
 
     def first_links(self, required: bool) -> Indices:
         if required and not {"values", "names"} & {*self.signals}:

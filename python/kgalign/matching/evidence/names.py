@@ -7,8 +7,8 @@ from torch import Tensor
 
 from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
 from kgalign.matching.products import Vectors
-from kgalign.matching.rounds import Evidence
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Evidence
 
 KIND = "names"
 

@@ -7,8 +7,8 @@ from kgalign.features.sparse import row_norms, scale_columns, unit_rows, with_va
 from kgalign.graph import KnowledgeGraph, Task
 from kgalign.matching.evidence.facts import MAX_FACTS, Facts, log_dots, shared_facts, translate
 from kgalign.matching.products import shortened, top_product
-from kgalign.matching.rounds import Belief, Correspondence, Evidence
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Belief, Correspondence, Evidence
 
 KIND = "neighbours"
 _PASSED_ON = 32  # linked neighbours that an entity passes on to its own neighbours

@@ -12,8 +12,8 @@ from kgalign.features.sparse import count_matrix, unit_rows, with_values
 from kgalign.graph import KnowledgeGraph, Task
 from kgalign.matching.base import Indices
 from kgalign.matching.products import spread
-from kgalign.matching.rounds import Belief, Evidence
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Belief, Evidence
 
 KIND = "profile"
 _WIDTH = 96

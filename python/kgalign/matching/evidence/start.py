@@ -15,9 +15,8 @@ from kgalign.features.sparse import count_matrix, row_of_entries, with_values
 from kgalign.graph import distinct_links, positions
 from kgalign.matching.base import Floats, Indices
 from kgalign.matching.evidence.values import SharedValues
-from kgalign.matching.pairs import PairSet
+from kgalign.matching.pairs import PairSet, one_to_one
 from kgalign.matching.products import Vectors, pair_dots
-from kgalign.matching.rounds import one_to_one
 from kgalign.matching.search import nearest
 
 _MAX_ACCIDENTS = 0.2

@@ -15,8 +15,8 @@ from kgalign.matching.base import Indices
 from kgalign.matching.evidence.facts import MAX_FACTS, Facts, shared_facts, translate
 from kgalign.matching.evidence.fields import Fields
 from kgalign.matching.products import shortened
-from kgalign.matching.rounds import Belief, Correspondence, Evidence
 from kgalign.matching.scorer import Feature
+from kgalign.matching.sources import Belief, Correspondence, Evidence
 
 KIND = "values"
 
@@ -82,8 +82,8 @@ class ValueEvidence:
         evidence.compare(Feature(KIND, "words", 2), *self._words, search=True)
 
         fields = self._fields.learn(belief.sure)
-        evidence.measures[Feature(KIND, "agreement", 0.5, 5)] = fields.agreement
-        evidence.measures[Feature(KIND, "disagreement", -0.5, 5)] = fields.disagreement
+        evidence.measures[Feature(KIND, "agreement", 0.7, 5)] = fields.agreement
+        evidence.measures[Feature(KIND, "disagreement", -0.7, 5)] = fields.disagreement
         evidence.indexes += fields.indexes()
 
         matches = {(a, b): strength for a, b, *strength in (*translation.best(), *fields.matches())}

@@ -1,0 +1,209 @@
+"""Measure the accuracy, calibration, time and memory of the default alignment.
+
+    python benchmarks/pipeline/accuracy.py [--only REGEX] [--model none] [--seed 0] [--device cpu]
+
+KGALIGN_TEST_DATA names the folder of benchmarks. Each case runs in a fresh process, and its time
+and peak memory cover that whole process: imports, loading, aligning, scoring and saving.
+"""
+
+import argparse
+import multiprocessing
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+import kgalign
+from kgalign.graph import (
+    SIDES,
+    GraphBuilder,
+    Indices,
+    KnowledgeGraph,
+    Side,
+    Task,
+    distinct_links,
+    positions,
+)
+
+MMKG = "mmkg/FB15K", "mmkg/DB15K"
+ZH_EN = ("dbp15k/zh_en",)
+FB_LINKS = {"links": "mmkg/DB15K/DB15K_SameAsLink.txt"}
+GOLD = {"links": "oaei/person_turtle/person-gold.ttl"}
+TRANSLATED = {"names": "dbp15k/translated_ent_name/dbp_zh_en.json"}
+LABSE = {"evidence.text_model": "sentence-transformers/LaBSE"}
+COLUMNS = (
+    "Hits@1",
+    "MRR",
+    "Hits@1, all",
+    "Links",
+    "Precision",
+    "Recall",
+    "F1",
+    "Estimated P, R",
+    "ECE",
+    "P, R at 0.9",
+    "Seconds",
+    "GB",
+)
+
+
+def rebuilt(
+    graph: KnowledgeGraph, side: Side, kept: NDArray[np.bool_], rng: np.random.Generator | None
+) -> tuple[KnowledgeGraph, Indices]:
+    """The graph of the kept entities, and each old entity's new index or -1.
+
+    With `rng`, every identifier is replaced and the rows are shuffled.
+    """
+    words = [graph.entities, graph.relations, graph.attributes]
+    triples = graph.triples[kept[graph.triples[:, ::2]].all(axis=1)]
+    literals = graph.literals.filter(kept[graph.literals["entity"].to_numpy()])
+    if rng is not None:
+        words = [
+            pa.array([f"x{n}" for n in rng.permutation(len(old))], pa.string()) for old in words
+        ]
+        triples, literals = rng.permutation(triples), literals.take(rng.permutation(len(literals)))
+    entities, relations, attributes = words
+    builder = GraphBuilder(side)
+    builder.add_edges(
+        *(
+            names.take(c)
+            for names, c in zip((entities, relations, entities), triples.T, strict=True)
+        )
+    )
+    builder.add_literals(
+        entities.take(literals["entity"]), attributes.take(literals["attribute"]), literals["value"]
+    )
+    new, _ = builder.build()
+    return new, positions(entities, new.entities)
+
+
+def edited(task: Task, deleted: float, rename: bool) -> Task:
+    """The same split, less a share of the right graph's entities, perhaps under new names."""
+    rng = np.random.default_rng(1)
+    (left, left_index), (right, right_index) = (
+        rebuilt(graph, side, rng.random(graph.num_entities) >= share, rng if rename else None)
+        for graph, side, share in zip((task.left, task.right), SIDES, (0, deleted), strict=True)
+    )
+
+    def moved(links: Indices) -> Indices:
+        links = np.column_stack([left_index[links[:, 0]], right_index[links[:, 1]]])
+        return distinct_links(links[(links >= 0).all(axis=1)])
+
+    return Task(left, right, moved(task.seed_links), test_links=moved(task.test_links))
+
+
+def unrelated(task: Task) -> Task:
+    """The left graph against a generated one, with as many links as before, drawn at random."""
+    right = kgalign.synthetic_pair(task.right.num_entities).right
+    return replace(task, right=right)
+
+
+@dataclass(frozen=True)
+class Case:
+    graphs: tuple[str, ...]
+    seed_ratio: float
+    names: bool = False
+    files: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    change: Callable[[Task], Task] = lambda task: task
+
+
+CASES = {
+    "FB15K-DB15K, 20%": Case(MMKG, 0.2, files=FB_LINKS),
+    "FB15K-DB15K, 20%, renamed and shuffled": Case(
+        MMKG, 0.2, files=FB_LINKS, change=lambda task: edited(task, 0, rename=True)
+    ),
+    "FB15K-DB15K, 20%, 30% of DB15K deleted": Case(
+        MMKG, 0.2, files=FB_LINKS, change=lambda task: edited(task, 0.3, rename=False)
+    ),
+    "FB15K-DB15K, no seeds": Case(MMKG, 0, files=FB_LINKS),
+    "FB15K and an unrelated graph, 20%": Case(MMKG, 0.2, True, FB_LINKS, change=unrelated),
+    "FB15K and an unrelated graph, no seeds": Case(MMKG, 0, True, FB_LINKS, change=unrelated),
+    "zh_en": Case(ZH_EN, 0.3),
+    "zh_en, own names": Case(ZH_EN, 0.3, names=True),
+    "zh_en, own names with LaBSE": Case(ZH_EN, 0.3, names=True, settings=LABSE),
+    "zh_en, translated names": Case(ZH_EN, 0.3, names=True, files=TRANSLATED),
+    "fr_en, own names, no seeds": Case(("dbp15k/fr_en",), 0, names=True),
+    "MovieGraph, no seeds": Case(("openea/MovieGraph_tmdb-tvdb",), 0, names=True),
+    "OAEI persons, no seeds": Case(
+        ("oaei/person_turtle/person1.ttl", "oaei/person_turtle/person2.ttl"), 0, True, GOLD
+    ),
+    "SRPRS en_fr": Case(("srprs/en_fr_15k_V1",), 0.3),
+    "OpenEA D_Y_15K_V1": Case(("openea/D_Y_15K_V1",), 0.3),
+    "WK3l-15k en_fr": Case(("wk3l-15k/en_fr",), 0.3),
+    "DWY100K dbp_wd, 40% of the triples": Case(("dwy100k-40pct/dbp_wd",), 0.3),
+}
+
+
+def calibration(run: kgalign.Run, reference: Indices) -> tuple[str, str]:
+    """The expected calibration error in ten equal bins, and precision and recall at 0.9.
+
+    The error is over every proposed link that the reference can judge, whatever its confidence.
+    """
+    from kgalign.evaluation import judge
+
+    links = run.result.proposals
+    judged, correct = judge(links.pairs, reference)
+    assert links.confidence is not None
+    confidence = links.confidence[judged]
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - correct)
+    sure = correct[confidence >= 0.9]
+    return (
+        f"{np.abs(gaps).sum() / max(len(correct), 1):.3f}",
+        f"{sure.sum() / max(len(sure), 1):.3f}, {sure.sum() / len(reference):.3f}",
+    )
+
+
+def measure(name: str, options: dict[str, Any]) -> tuple[list[str], float]:
+    case, data = CASES[name], Path(os.environ["KGALIGN_TEST_DATA"])
+    files: dict[str, Any] = {role: data / path for role, path in case.files.items()}
+    graphs = [data / path for path in case.graphs]
+    with kgalign.quiet(), tempfile.TemporaryDirectory() as folder:
+        task = kgalign.load(*graphs, seed_ratio=case.seed_ratio, seed=options["seed"], **files)
+        task = case.change(task)
+        without = [] if case.names else ["names"]
+        run = kgalign.align(task, without=without, settings=case.settings, **options)
+        run.save(Path(folder, "run"))
+    assert run.metrics is not None
+    pool, everyone = (run.metrics[key]["left_to_right"] for key in ("test_pool", "all_entities"))
+    links, estimate = run.metrics["links"], run.record["estimate"]
+    cells = [
+        *(f"{value:.3f}" for value in (pool["hits@1"], pool["mrr"], everyone["hits@1"])),
+        f"{len(run.links):,}",
+        *(f"{links[key]:.3f}" for key in ("precision", "recall", "f1")),
+        f"{estimate['precision']:.3f}, {estimate['recall']:.3f}" if estimate else "",
+        *calibration(run, task.test_links),
+    ]
+    return cells, run.record["peak_memory_bytes"]["host"] / 1e9
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="a regular expression for the cases' names")
+    parser.add_argument("--model")
+    parser.add_argument("--matcher", choices=["evidence", "sinkhorn"])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--seed", type=int, default=0)
+    options = vars(parser.parse_args())
+    only = re.compile(options.pop("only"))
+    print("| Case |", *(f"{column} |" for column in COLUMNS))
+    print("|---|" + "--:|" * len(COLUMNS))
+    for name in filter(only.search, CASES):
+        start = time.perf_counter()
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            cells, gigabytes = process.submit(measure, name, options).result()
+        cells += [f"{time.perf_counter() - start:.0f}", f"{gigabytes:.1f}"]
+        print(f"| {name} |", *(f"{cell} |" for cell in cells), flush=True)
+
+
+if __name__ == "__main__":
+    main()

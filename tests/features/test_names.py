@@ -1,0 +1,76 @@
+from dataclasses import replace
+
+import pyarrow as pa
+import pytest
+
+from kgalign.features.names import entity_names
+from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
+from kgalign.graph import GraphBuilder
+
+LABEL = "http://www.w3.org/2000/01/rdf-schema#label"
+
+
+def graph_of(identifiers, labels=()):
+    builder = GraphBuilder("left")
+    builder.add_entities(pa.array(identifiers))
+    for entity, value, language in labels:
+        cells = (pa.array([text], pa.string()) for text in (entity, LABEL, value, None, language))
+        builder.add_literals(*cells)
+    return builder.build()[0]
+
+
+def names_of(graph):
+    return dict(zip(graph.entities.to_pylist(), entity_names(graph).to_pylist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {
+            "http://dbpedia.org/resource/AC/DC": "AC/DC",
+            "http://dbpedia.org/resource/U2": "U2",
+            "http://dbpedia.org/resource/S%C3%A3o_Paulo": "São Paulo",
+            "http://dbpedia.org/resource/1998_FIFA_World_Cup": "1998 FIFA World Cup",
+            "_:node": None,
+        },
+        {"http://example.org/onto#NewYork": "New York", "ex:Paris": "Paris"},
+        {"rené d'anjou": "rené d'anjou", "star wars: a new hope": "star wars: a new hope"},
+    ],
+)
+def test_readable_identifiers_are_names(expected):
+    assert names_of(graph_of(list(expected))) == expected
+
+
+@pytest.mark.parametrize(
+    "identifiers",
+    [
+        ["http://www.wikidata.org/entity/Q42", "http://www.wikidata.org/entity/Q7186"],
+        ["/m/0mndw", "/m/03qd_", "/m/025sf0_", "/m/0m__z"],
+        ["17", "007", "9"],
+        ["entity_1", "entity_2", "blood sample 1", "blood sample 2"],
+        ["urn:uuid:6e8bc430-9c3a-11d9-9669-0800200c9a66"],
+    ],
+)
+def test_opaque_and_serial_identifiers_are_not(identifiers):
+    assert set(names_of(graph_of(identifiers)).values()) == {None}
+
+
+def test_a_names_file_outranks_labels_and_labels_outrank_identifiers():
+    labels = [("Ay", "Eh", "de"), ("Ay", "Label", "en"), ("Bee", " ", None), ("Sea", "Old", None)]
+    graph = graph_of(["Ay", "Bee", "Sea"], labels)
+    listed = ["Listed" if entity == "Sea" else None for entity in graph.entities.to_pylist()]
+    assert names_of(replace(graph, names=pa.array(listed))) == {
+        "Ay": "Label",
+        "Bee": "Bee",
+        "Sea": "Listed",
+    }
+
+
+@pytest.mark.parametrize("counts", [ngram_counts, word_counts])
+def test_similar_texts_have_similar_vectors(counts):
+    texts = normalise(pa.array(["Émile Zola", "ZOLA, Emile", "Emile Ajar", "北京", None]))
+    vectors = tfidf(counts(texts))
+    cosines = (vectors @ vectors.T).toarray()
+    assert cosines[0, 0] == pytest.approx(1) == cosines[3, 3]
+    assert cosines[0, 1] > 0.75 > cosines[0, 2] > 0.1
+    assert not cosines[0, 3] and not cosines[4].any()
