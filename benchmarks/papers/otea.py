@@ -33,6 +33,15 @@ VARIANTS: dict[str, dict[str, Any]] = {
 }
 
 
+def ablations(title: str, trials: Mapping[str, Trial]) -> Table:
+    rows = {
+        f"{name}, {variant}": trial.setting(**settings)
+        for name, trial in trials.items()
+        for variant, settings in VARIANTS.items()
+    }
+    return Table(title, rows, BRIEF)
+
+
 def plot_orthogonality(axes: Any, found: Mapping[str, list[Result]]) -> None:
     for index, (row, (run,)) in enumerate(found.items()):
         for side, style, label in (("left", "-", row), ("right", ":", None)):
@@ -45,15 +54,8 @@ TABLES = {
     "defaults": Table("The defaults, with self-training", DEFAULTS, SCORES, seeds=3),
     "plain": Table("Algorithm 1 alone, otherwise the defaults", PLAIN, SCORES, seeds=3),
     "paper": Table("The paper's settings", PAPER, SCORES),
-    "ablations": Table(
-        "Parts of the objective, with the paper's settings",
-        {
-            f"{name}, {variant}": trial.setting(**settings)
-            for name, trial in PAPER.items()
-            for variant, settings in VARIANTS.items()
-        },
-        BRIEF,
-    ),
+    "ablations": ablations("Parts of the objective, with the paper's settings", PAPER),
+    "plain-ablations": ablations("Parts of the objective, Algorithm 1 alone", PLAIN),
     "seed-ratio": Table(
         "Seed ratio, Algorithm 1 alone",
         {
