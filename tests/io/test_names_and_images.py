@@ -72,6 +72,8 @@ def test_names_that_are_not_used_are_counted():
     [
         ("n.json", '{\n"a": }', "n.json:2: not valid JSON"),
         ("n.json", "[1, 2]", "expected"),
+        ("n.json", '["ab"]', "expected"),
+        ("n.json", '[{"id": "a", "name": "Ann"}]', "expected"),
         ("n.tsv", "q\tQ\n", "none of its names is for an entity that we know"),
         ("n.tsv", "a\tAnn\n", "'a' is in both graphs"),
     ],
@@ -79,6 +81,19 @@ def test_names_that_are_not_used_are_counted():
 def test_faults_in_names_are_named(write, name, text, message):
     with pytest.raises(InputError, match=message):
         load(GRAPH, GRAPH, names=write(name, text))
+
+
+def test_a_repeated_key_in_json_is_counted(write):
+    task = load_left(GRAPH, names=write("n.json", '{"a": "Ann", "a": "Zoe"}'))
+    assert set_aside(task) == {"further names of the same entity": 1}
+
+
+def test_h5_opens_no_other_file(write, tmp_path):
+    write("G_ImageIndex.txt", "a\tIMG\n")
+    with h5py.File(tmp_path / "G_ImageData.h5", "w") as store:
+        store.create_dataset("IMG", (4,), "u1", external=[(write("other", "text"), 0, 4)])
+    with pytest.raises(InputError, match="refers to another file"):
+        load_left(GRAPH, images=tmp_path / "G_ImageData.h5")
 
 
 def test_numpy_files(write, tmp_path):

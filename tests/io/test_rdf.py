@@ -20,7 +20,7 @@ def xml(text, prologue='<?xml version="1.0"?>'):
 
 @pytest.mark.parametrize("text", [TURTLE, "\ufeff" + TURTLE])
 def test_literals_and_blank_nodes(write, monkeypatch, text):
-    monkeypatch.setattr(rdf, "_BATCH_TRIPLES", 1)
+    monkeypatch.setattr(rdf, "_BATCH_CHARACTERS", 1)
     graph = load_left(write("a.ttl", text)).left
     assert edges(graph) == {("e:a", "e:has", "_:anonymous-1"), ("e:a", "e:has", "_:kept")}
     assert values(graph, "datatype", "language") == {
@@ -49,8 +49,7 @@ def test_triples_about_triples_are_set_aside(write):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("windows-1252", "café €"), ("utf-16", "語"), ("shift_jis", "語" * 9000)],
-    ids=["windows-1252", "utf-16", "shift_jis"],
+    [("windows-1252", "café €"), ("utf-16", "語")],
 )
 def test_xml_is_read_in_the_encoding_that_it_declares(write, encoding, text):
     content = xml(text, f'<?xml version="1.0" encoding="{encoding}"?>').encode(encoding)
@@ -87,11 +86,18 @@ def test_xml_opens_no_other_file_or_address(write, server, doctype, place):
     assert server.requests == []
 
 
-@pytest.mark.parametrize("use", ["&e9;", "not at all"])
-def test_xml_entities_cannot_grow_without_bound(write, use):
-    nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 6}">' for n in range(9))
-    with pytest.raises(InputError, match=r"a\.rdf"):
-        load_left(write("a.rdf", xml(use, f'<!DOCTYPE r:RDF [<!ENTITY e0 "ha">{nested}]>')))
+def test_xml_entities_cannot_grow_without_bound(write):
+    nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    prologue = f'<!DOCTYPE r:RDF [<!ENTITY e0 "{"ha" * 500}">{nested}]>'
+    with pytest.raises(InputError, match=r"a\.rdf:3: .*amplification"):
+        load_left(write("a.rdf", xml("&e9;", prologue)))
+    unused = load_left(write("a.rdf", xml("text", prologue)))
+    assert values(unused.left) == {("e:a", "e:says", "text")}
+
+
+def test_labels_of_blank_nodes_in_n_triples_stay(write):
+    label = "_:" + "ab" * 16
+    assert edges(load_left(write("a.nt", f"{label} <p> <b> .")).left) == {(label, "p", "b")}
 
 
 @pytest.mark.parametrize(
@@ -106,8 +112,9 @@ def test_xml_entities_cannot_grow_without_bound(write, use):
         ("a.ttl.gz", TURTLE, "a.ttl.gz: cannot be read"),
         ("a.rdf", xml("a & b"), "a.rdf:3: not well-formed XML"),
         ("a.rdf", xml("cut off")[:-8], "a.rdf:4: not well-formed XML"),
-        ("a.rdf", xml("é").encode("cp1252"), "a.rdf: this is not utf-8 text"),
-        ("a.rdf", xml("", '<?xml version="1.0" encoding="hex"?>'), "not a known encoding"),
+        ("a.rdf", xml("é").encode("cp1252"), "a.rdf:3: .*declared encoding"),
+        ("a.rdf", xml("", '<?xml version="1.0" encoding="hex"?>'), "encoding is not read"),
+        ("a.rdf", xml("", '<?xml version="1.0" encoding="shift_jis"?>'), "Save the file as UTF-8"),
         ("a.xml", "<graph>text</graph>", "a.xml: not valid RDF/XML"),
     ],
     ids=lambda value: "",

@@ -93,6 +93,17 @@ def test_stray_quotes_between_tabs_swallow_no_rows(write):
     assert edges(load_left(path, attributes=([], None)).left) == set(rows)
 
 
+def test_stray_quotes_between_tabs_swallow_no_rows_across_an_empty_line(write):
+    path = write("a.tsv", 'a\tr\t"open\n\nb\tr\tc\nc\tr\tdisk 5"\n')
+    assert len(load_left(path, attributes=([], None)).left.triples) == 3
+
+
+def test_a_quoted_cell_may_be_long(write):
+    shape = "1 2," * 50_000 + "3 4"
+    task = load_left(write("a.csv", f'entity,attribute,value\na,shape,"{shape}"\n'))
+    assert values(task.left) == {("a", "shape", shape)}
+
+
 CELLS = st.text("ab\", ;\t\n\r'=é語<>", min_size=1, max_size=6).map(str.strip).filter(bool)
 
 
@@ -142,6 +153,7 @@ def test_any_text_is_a_graph_or_a_message(write, pieces):
         ("a.csv", "a,b,c,d\n", "a.csv:1: triples need 3 columns, but there are 4"),
         ("a.csv", (CLEAN + "é,b,c\n").encode("cp1252"), "a.csv:6: this is not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "a.csv:1: this is not UTF-8"),
+        ("a.csv", CLEAN.encode("utf-16-le"), "a.csv:1: this is not UTF-8"),
         ("a.csv", "", "a.csv: the graph is empty"),
         ("a.csv", "head,relation,tail\n", "a.csv: the graph is empty"),
         ("a.csv", "a,r,\nb,r,\n", "most rows have an empty cell"),
@@ -186,6 +198,13 @@ def test_typed_columns_are_read_as_they_would_be_written():
     assert edges(task.left) == {("1", "r", "2")}
     assert values(task.left) == {("1", "a", "007"), ("1", "b", "5"), ("1", "c", "")}
     assert values(task.right) == {("x", "born", "1990-01-02")}
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, list])
+def test_whole_numbers_beside_a_missing_one_keep_their_digits(container):
+    rows = [("a", "r", 12345678901.0), ("b", "r", 2.5), ("c", "r", float("nan"))]
+    task = load_left(container(rows), attributes=([], None))
+    assert edges(task.left) == {("a", "r", "12345678901"), ("b", "r", "2.5")}
 
 
 def test_hashes_follow_the_content(write):

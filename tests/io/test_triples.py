@@ -1,5 +1,8 @@
+import pandas as pd
 import pytest
 from spelling import edges, load_left, values
+
+from kgalign.errors import InputError
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
 
@@ -58,6 +61,47 @@ def test_values_are_told_from_entities_in_one_table():
 )
 def test_what_is_spelt_like_the_heads_is_an_entity(rows):
     assert edges(load_left(rows).left) == set(rows)
+
+
+def test_a_value_may_be_spelt_as_an_entity_is_or_twice():
+    rows = [("a", "in", "Paris"), ("a", "name", "Paris"), ("a", "name", '"Paris"^^xsd:string')]
+    task = load_left(rows)
+    assert (edges(task.left), values(task.left)) == ({rows[0]}, {rows[1]})
+    assert len(task.left.literals) == 1
+
+
+@pytest.mark.parametrize("beside", [False, True], ids=["as the graph", "as its attributes"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,name,born\np1,Ann Lee,1990\n",
+        "id,name,born\nann,Ann,1990\nbob,Bob,1985\n",
+        "personId;city;boss\n1;Paris;2\n2;Paris;1\n2;Rome;1\n",
+        "Nr,Stadt,Geboren\n1,Bonn,1990\n2,Bonn,1985\n3,Kiel,1970\n",
+        "person,city,country\nAnn,Paris,France\nBob,Paris,France\n",
+        "".join(f"p{i},Name {i},{1950 + i}\n" for i in range(30)),
+        pd.DataFrame({"id": [1, 2], "name": ["Ann", "Bob"], "born": [1990, 1985]}),
+    ],
+    ids=lambda value: "",
+)
+def test_a_column_for_each_attribute_is_not_read_as_triples(write, text, beside):
+    source = write("a.csv", text) if isinstance(text, str) else text
+    with pytest.raises(InputError, match=r"(?i)give each cell a row of its own"):
+        load_left([("a", "r", "b")], attributes=(source, None)) if beside else load_left(source)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("id,property,content\np1,name,Ann\np2,born,1990\np3,city,Rome\n", 3),
+        ("wer,tut,was\np1,kennt,p2\np2,mag,p3\np3,sieht,p4\n", 3),
+        ("david,knows,ann\nann,likes,bob\nbob,sees,carl\n", 3),
+        ("ann,knows,bob\ncarl,knows,dan\neve,likes,fay\n", 3),
+    ],
+)
+def test_triples_with_a_row_an_entity_are_still_triples(write, text, count):
+    graph = load_left(write("a.csv", text)).left
+    assert len(graph.triples) + len(graph.literals) == count
 
 
 def test_nothing_is_guessed_when_the_attributes_are_beside():

@@ -1,8 +1,9 @@
 """Turning batches of text triples into a KnowledgeGraph in canonical order."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +15,56 @@ from kgalign.graph.rows import distinct_rows
 from kgalign.graph.summary import SetAside
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
+Codes: TypeAlias = NDArray[np.int32]
+Coded: TypeAlias = tuple[pa.StringArray, list[Codes]]
+"""Words, and columns of indices into them."""
+Mask: TypeAlias = NDArray[np.bool_]
 
 _PENDING_BYTES = 256 << 20
+
+
+class Draft(NamedTuple):
+    """The edges as they were added, in codes that follow their words' first appearance."""
+
+    entities: pa.StringArray
+    relations: pa.StringArray
+    heads: Codes
+    relation: Codes
+    tails: Codes
+    owners: Codes
+    """The entity of each attribute triple."""
+
+
+SortOut: TypeAlias = Callable[[Draft], tuple[Mask, Mask]]
+"""Says which of a draft's edges really are edges, and which are attribute triples."""
+
+
+def _in_order(parts: list[Coded], shuffle: int | None = None) -> Coded:
+    """Join the parts' columns over the words that they use, sorted, then shuffled by this seed."""
+    vocabularies, renumbered, count = [], [], 0
+    for words, columns in parts:
+        used = np.zeros(len(words), bool)
+        for column in columns:
+            used[column] = True
+        vocabularies.append(words if used.all() else words.filter(used))
+        renumbered.append(np.cumsum(used, dtype=np.int32) + (count - 1))
+        count += len(vocabularies[-1])
+    words = pa.concat_arrays(vocabularies)
+    # A dense rank gives one number to a word that is in several parts.
+    rank = pc.rank(words, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+    distinct = rank.max(initial=-1) + 1
+    if shuffle is not None:
+        # RandomState's stream is frozen across numpy versions; Generator's is not.
+        place = np.empty(distinct, np.int32)
+        place[np.random.RandomState(shuffle).permutation(distinct)] = np.arange(distinct)
+        rank = place[rank]
+    order = np.empty(distinct, np.int64)
+    order[rank] = np.arange(count)
+    coded = [
+        [rank[new[column]] for column in columns]
+        for new, (_, columns) in zip(renumbered, parts, strict=True)
+    ]
+    return words.take(order), [np.concatenate(pieces) for pieces in zip(*coded, strict=True)]
 
 
 class _Vocabulary:
@@ -23,7 +72,7 @@ class _Vocabulary:
 
     def __init__(self) -> None:
         self._words = pa.array([], pa.string())
-        self._codes: dict[str, list[NDArray[np.int32]]] = defaultdict(list)
+        self._codes: dict[str, list[Codes]] = defaultdict(list)
         self._pending: list[tuple[str, pa.Array]] = []
         self._pending_bytes = 0
         self._encoding: Future[None] | None = None
@@ -59,21 +108,13 @@ class _Vocabulary:
         for column, chunk in zip(columns, encoded.chunks[-len(columns) :], strict=True):
             self._codes[column].append(chunk.indices.to_numpy())
 
-    def finish(
-        self, *columns: str, shuffle: int | None = None
-    ) -> tuple[pa.StringArray, list[NDArray[np.int32]]]:
-        """Hand over the words, sorted and then shuffled by this seed, and these columns' codes."""
+    def finish(self, *columns: str) -> Coded:
+        """Hand over the words, in order of first appearance, and these columns' codes."""
         self._wait()
         self._encode(self._pending)
-        order = pc.sort_indices(self._words).to_numpy()
-        if shuffle is not None:
-            # RandomState's stream is frozen across numpy versions; Generator's is not.
-            order = order[np.random.RandomState(shuffle).permutation(len(order))]
-        rank = np.empty(len(order), np.int32)
-        rank[order] = np.arange(len(order), dtype=np.int32)
-        codes = [np.concatenate([rank[:0], *self._codes.pop(name, [])]) for name in columns]
-        words, self._words = self._words.take(order), pa.array([], pa.string())
-        return words, [rank[column] for column in codes]
+        none = np.empty(0, np.int32)
+        words, self._words = self._words, pa.array([], pa.string())
+        return words, [np.concatenate([none, *self._codes.pop(name, [])]) for name in columns]
 
 
 class GraphBuilder:
@@ -113,17 +154,32 @@ class GraphBuilder:
             missing = pa.nulls(len(entities), pa.string())
             self._literals[name].add(name, missing if text is None else text)
 
-    def build(self) -> tuple[KnowledgeGraph, list[SetAside]]:
+    def build(self, sort_out: SortOut | None = None) -> tuple[KnowledgeGraph, list[SetAside]]:
         """The graph, and a record of the rows that were repeats."""
         shuffle = SIDES.index(self.side)
+        entities, (heads, tails, owners, declared) = self._entities.finish(
+            "head", "tail", "owner", "declared"
+        )
+        relations, (relation,) = self._relations.finish("relation")
+        attributes = [self._attributes.finish("attribute")]
+        parts = {name: [words.finish(name)] for name, words in self._literals.items()}
+        if sort_out:
+            is_edge, is_value = sort_out(Draft(entities, relations, heads, relation, tails, owners))
+            owners = np.concatenate([owners, heads[is_value]])
+            attributes.append((relations, [relation[is_value]]))
+            parts["value"].append((entities, [tails[is_value]]))
+            for name in ("datatype", "language"):
+                parts[name].append((pa.nulls(1, pa.string()), [np.zeros(is_value.sum(), np.int32)]))
+            heads, relation, tails = heads[is_edge], relation[is_edge], tails[is_edge]
+
         with ThreadPoolExecutor(1) as worker:  # Entities and values are the two long sorts.
-            finished = {name: worker.submit(v.finish, name) for name, v in self._literals.items()}
-            entities, (heads, tails, owners) = self._entities.finish(
-                "head", "tail", "owner", shuffle=shuffle
+            finished = {name: worker.submit(_in_order, parts.pop(name)) for name in self._literals}
+            entities, (heads, tails, owners, _) = _in_order(
+                [(entities, [heads, tails, owners, declared])], shuffle
             )
-        relations, (relation,) = self._relations.finish("relation", shuffle=shuffle)
-        attributes, (attribute,) = self._attributes.finish("attribute", shuffle=shuffle)
-        triples, repeated_triples = distinct_rows([heads, relation, tails])
+            relations, (relation,) = _in_order([(relations, [relation])], shuffle)
+            triples, repeated_triples = distinct_rows([heads, relation, tails])
+        attribute_names, (attribute,) = _in_order(attributes, shuffle)
 
         words, codes = {}, [owners, attribute]
         for name, future in finished.items():
@@ -133,16 +189,11 @@ class GraphBuilder:
         literals = {"entity": rows[:, 0], "attribute": rows[:, 1]}
         literals |= {name: words[name].take(rows[:, i]) for i, name in enumerate(words, start=2)}
 
-        graph = KnowledgeGraph(entities, relations, attributes, triples, pa.table(literals))
+        graph = KnowledgeGraph(entities, relations, attribute_names, triples, pa.table(literals))
+        spelling = (entities, attribute_names, words["value"])
         return graph, [
             *self._repeats("triples", repeated_triples, entities, relations, entities),
-            *self._repeats(
-                "attribute triples",
-                repeated_literals,
-                entities,
-                attributes,
-                words["value"],
-            ),
+            *self._repeats("attribute triples", repeated_literals, *spelling),
         ]
 
     def _repeats(self, what: str, rows: Indices, *words: pa.StringArray) -> list[SetAside]:

@@ -4,16 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice, takewhile, tee
 from pathlib import Path
 
 from kgalign.errors import InputError
+from kgalign.io import limits
 from kgalign.io.delimited import COMMENT, DELIMITERS, FILLER, Dialect, RowReader, line_blocks
 
 _SAMPLE_ROWS = 100
+_SAMPLE_CHARACTERS = 1 << 20
 _DIRECTIVE = re.compile(r"\s*$|@prefix\s|\"?sep=.\"?\s*$")
-_RELATION_WORDS = ("relation", "predicate", "property", "attribute")
-_SERIAL = re.compile(r"\d|://")
+RELATION_WORDS = ("relation", "predicate", "property", "attribute")
+SERIAL = re.compile(r"\d|://")
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,19 @@ class TextLayout:
     header: list[str] | None
     named: bool
     """Whether the header says which column is which."""
+    first: list[str] = field(default_factory=list)
+    """The first row, if it was taken as data."""
 
 
 def sniff(path: Path, columns: Columns, dialect: Dialect | None = None) -> TextLayout:
     """Look at a text file's first rows. Where a layout fixes the `dialect`, nothing is guessed."""
-    start_of_file, lines = tee(line.as_py() for block in line_blocks(path) for line in block)
-    above = list(takewhile(is_preamble, start_of_file))
-    sample = list(islice(lines, len(above), len(above) + _SAMPLE_ROWS))
+    above, sample = _first_lines(path)
     guessing = dialect is None
     dialect = dialect or _choose_dialect(sample, columns)
     rows = _rows(sample, dialect)
     required = len(columns.required)
+    for start, row in rows.items():
+        limits.check_count(f"{path}:{len(above) + start + 1}", len(row), limits.COLUMNS, "columns")
 
     if found := _find_header(rows, columns):
         start, places = found
@@ -99,7 +102,25 @@ def sniff(path: Path, columns: Columns, dialect: Dialect | None = None) -> TextL
         below = [row for line, row in rows.items() if line > start]
         if below and _is_header(rows[start], below):
             return TextLayout(reader, places, above + sample[:start], rows[start], named=False)
+        return TextLayout(reader, places, above, None, named=False, first=rows.get(start, []))
     return TextLayout(reader, places, above, None, named=False)
+
+
+def _first_lines(path: Path) -> tuple[list[str], list[str]]:
+    """The preamble, and a sample of the lines after it."""
+    above: list[str] = []
+    sample: list[str] = []
+    room = _SAMPLE_CHARACTERS
+    for line in (line.as_py() for block in line_blocks(path) for line in block):
+        if not sample and is_preamble(line):
+            above.append(line)
+            limits.check_count(path, len(above), limits.LINES_ABOVE, "lines above the table")
+            continue
+        sample.append(line)
+        room -= len(line)
+        if len(sample) == _SAMPLE_ROWS or room < 0:
+            break
+    return above, sample
 
 
 def is_preamble(line: str) -> bool:
@@ -161,8 +182,9 @@ def _is_header(first: list[str], below: list[list[str]]) -> bool:
     """Whether `first` is a header of triples, though we don't know all of its words."""
     if first == ["0", "1", "2"]:  # What pandas calls unnamed columns.
         return not any(row[1].isdigit() for row in below if len(row) > 1)
-    if any(cell in first for row in below for cell in row if cell):
+    words = set(first)
+    if any(cell in words for row in below for cell in row if cell):
         return False
-    plain_words = not any(map(_SERIAL.search, first))
-    above_serials = all(_SERIAL.search(row[0]) for row in below)
-    return (plain_words and above_serials) or first[1].lower() in _RELATION_WORDS
+    plain_words = not any(map(SERIAL.search, first))
+    above_serials = all(SERIAL.search(row[0]) for row in below)
+    return (plain_words and above_serials) or first[1].lower() in RELATION_WORDS

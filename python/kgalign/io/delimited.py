@@ -10,6 +10,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.errors import InputError
+from kgalign.io import limits
 from kgalign.io.files import open_bytes
-from kgalign.io.terms import mask, unquote
+from kgalign.io.terms import is_empty, mask, unquote
 
 BLOCK_BYTES = 4 << 20
-MAX_LINE_BYTES = 64 << 20
 COMMENT = re.compile(r"#( |#|\r?$|[\w-]+:(\s|$))")
 FILLER = ("", ".")
 """What follows a row's last cell, given a trailing separator or a line like `s p o .`"""
@@ -33,6 +34,7 @@ DELIMITERS = {
     "|": "bars",
     " ": "spaces",
 }
+csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))  # It is the process's.
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,20 @@ class Dialect:
     def split(self, line: str) -> list[str]:
         """The cells of one line, taking quotes as text."""
         delimiter = self.delimiter if self.delimiter in line else self.otherwise or self.delimiter
-        return [cell.strip() for cell in line.split(None if delimiter == " " else delimiter)]
+        cells = line.split(None if delimiter == " " else delimiter, limits.COLUMNS)
+        return [cell.strip() for cell in cells]
 
     def record(self, lines: Iterable[str], strict: bool = True) -> tuple[list[str] | None, int]:
         """The first CSV record, or None if it is badly quoted, and how many lines were read."""
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=strict)
         try:
-            return [cell.strip() for cell in next(reader)], reader.line_num
+            return [cell.strip() for cell in next(reader)[: limits.COLUMNS + 1]], reader.line_num
         except csv.Error:
             return None, reader.line_num
+
+
+def not_utf8(where: object) -> InputError:
+    return InputError(f"{where}: this is not UTF-8 text. Save the file as UTF-8.")
 
 
 def line_blocks(path: Path) -> Iterator[pa.StringArray]:
@@ -73,12 +80,13 @@ def line_blocks(path: Path) -> Iterator[pa.StringArray]:
                 str(memoryview(data)[: offsets[-1]], "utf-8")
             except UnicodeDecodeError as error:
                 line = number + np.searchsorted(offsets, error.start, "right") - 1
-                raise InputError(
-                    f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8."
-                ) from None
+                raise not_utf8(f"{path}:{line}") from None
+            if number == 1 and b"\0" in data[:4]:  # UTF-16 with no mark is valid UTF-8.
+                raise not_utf8(f"{path}:1")
+            lengths = np.diff(offsets, append=len(data))
+            where = f"{path}:{number + lengths.argmax()}"
+            limits.check_count(where, lengths.max(), limits.LINE_BYTES, "bytes a line")
             number += len(lines)
-            if len(rest) > MAX_LINE_BYTES:
-                raise InputError(f"{path}:{number}: the line is over {MAX_LINE_BYTES >> 20} MB.")
             if codecs.BOM_UTF8[:1] in data:  # Files that were joined keep their marks.
                 lines = pc.utf8_ltrim(lines, "\ufeff")
             if len(lines):
@@ -108,6 +116,9 @@ class RowReader:
             lines = pa.concat_arrays([held, lines]) if len(held) else lines
             rows, used = self._split(lines, number, columns, final=False)
             held, number = lines[used:], number + used
+            where, advice = f"{self.path}:{number}", "Is a quote never closed?"
+            size = pc.sum(pc.binary_length(held), min_count=0).as_py()
+            limits.check_count(where, size, limits.LINE_BYTES, "bytes a row", advice)
             yield rows
         if len(held):
             yield self._split(held, number, columns, final=True)[0]
@@ -119,7 +130,8 @@ class RowReader:
         parts = pc.split_pattern(lines, self.dialect.delimiter)
         offsets, cells = parts.offsets.to_numpy(), pc.utf8_trim_whitespace(parts.values)
         full = np.diff(offsets) == self.width
-        odd = ~full
+        blank = is_empty(pc.utf8_trim_whitespace(lines)) if not full.all() else ~full
+        odd = ~full & ~blank
         for column in range(self.most, self.width):
             spare = cells.take(offsets[:-1][full] + column)
             odd[full] |= ~mask(pc.is_in(spare, pa.array(FILLER)))
@@ -128,57 +140,63 @@ class RowReader:
             odd[np.searchsorted(offsets, np.flatnonzero(unclosed), "right") - 1] = True
             cells = unquote(cells)
 
-        # Rows that are parsed one by one add their cells after the others.
-        starts, is_row = offsets[:-1].copy(), np.ones(len(lines), bool)
-        added: list[str] = []
+        # Rows that are parsed one by one add the wanted cells after the others, as blank lines do.
+        wanted = np.array(list(columns.values()))
+        places, is_row = offsets[:-1] + wanted[:, None], np.ones(len(lines), bool)
+        places[:, blank] = len(cells)
+        added = [""]
         text = lines.to_pylist() if odd.any() else []
         used = len(lines)
         for index in np.flatnonzero(odd).tolist():
             if not is_row[index]:
                 continue
-            row, span = self._parse(text, index)
+            # Between tabs, a quote is text if it never closes, or would swallow a whole row.
+            wary = full[index] and self.dialect.delimiter == "\t"
+            below = range(index + 1, len(lines))
+            more = takewhile(lambda line: not full[line], below) if wary else below
+            row, span = self._parse(text[index], map(text.__getitem__, more))
             if row is None and index + span == len(lines) and not final:
                 used = index
                 break
-            # Between tabs, a quote is text if it never closes, or would swallow whole rows.
-            stray = row is None or (span > 1 and full[index : index + span].all())
-            if stray and full[index] and self.dialect.delimiter == "\t":
+            if row is None and wary:
                 continue
-            added += self._fit(row, text[index], number + index)
-            starts[index] = len(cells) + len(added) - self.width
+            row = self._fit(row, text[index], number + index)
+            places[:, index] = range(len(cells) + len(added), len(cells) + len(added) + len(wanted))
+            added += (row[place] if place < len(row) else "" for place in columns.values())
             is_row[index + 1 : index + span] = False
 
         rows = np.flatnonzero(is_row[:used])
-        cells = pa.concat_arrays([cells, pa.array(added, pa.string())]) if added else cells
-        table = {name: cells.take(starts[rows] + column) for name, column in columns.items()}
+        if odd.any() or blank.any():
+            cells = pa.concat_arrays([cells, pa.array(added)])
+        table = {name: cells.take(own[rows]) for name, own in zip(columns, places, strict=True)}
         return pa.table({**table, "line": number + rows}), used
 
-    def _parse(self, lines: list[str], index: int) -> tuple[list[str] | None, int]:
-        line = lines[index]
+    def _parse(self, line: str, below: Iterable[str]) -> tuple[list[str] | None, int]:
         if not self.dialect.quoted or '"' not in line or COMMENT.match(line):
             return self.dialect.split(line), 1
-        row, span = self.dialect.record(lines[i] for i in range(index, len(lines)))
+        row, span = self.dialect.record(chain([line], below))
         if row is None and span == 1 and line.count('"') % 2 == 0:
             return self.dialect.record([line], strict=False)  # Such as padding after a quote.
         return row, span
 
     def _fit(self, row: list[str] | None, line: str, number: int) -> list[str]:
+        where = f"{self.path}:{number}"
         if row is None:
             raise InputError(
-                f"{self.path}:{number}: a quoted cell is not closed, or not within "
-                f'{csv.field_size_limit():,} characters. Write a quote inside a cell as "".'
+                f'{where}: a quoted cell is not closed. Write a quote inside a cell as "".'
             )
+        limits.check_count(where, len(row), limits.COLUMNS, "columns")
         if len(row) >= self.fewest and all(cell in FILLER for cell in row[self.most :]):
-            return (row + [""] * self.width)[: self.width]
+            return row
         if not any(row) or COMMENT.match(line):
-            return [""] * self.width
+            return []
         advice = ""
         if len(row) > self.most and self.dialect.quoted:
             advice = " Put quotes around a cell that holds the separator."
         elif number == 1:
             advice = " If this is a title, delete it, or put a header under it."
         raise InputError(
-            f"{self.path}:{number}: expected {self.most} columns separated by "
+            f"{where}: expected {self.most} columns separated by "
             f"{DELIMITERS.get(self.dialect.delimiter, self.dialect.delimiter)}, "
             f"but found {len(row)} in {line.strip()[:120]!r}.{advice}"
         )

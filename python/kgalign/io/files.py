@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import hashlib
+import io
 import lzma
 import os
 import secrets
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from kgalign.errors import InputError
+from kgalign.io import limits
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -24,6 +26,7 @@ _COMPRESSIONS: dict[str, Callable[..., Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+_BLOCK_BYTES = 1 << 20
 
 
 def as_path(source: object) -> Path | None:
@@ -62,17 +65,56 @@ def require_file(path: Path) -> None:
         raise InputError(f"{path}: expected a file, but this is a folder, a pipe or a device.")
 
 
+class _Blocks(io.RawIOBase):
+    def __init__(self, blocks: Iterable[bytes]) -> None:
+        self._blocks, self._rest = filter(None, blocks), memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        rest = self._rest or memoryview(next(self._blocks, b""))
+        size = min(len(buffer), len(rest))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def as_stream(blocks: Iterable[bytes]) -> io.BufferedReader:
+    """A file whose contents are made as it is read."""
+    return io.BufferedReader(_Blocks(blocks))
+
+
+def read_blocks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_BLOCK_BYTES), b"")
+
+
+def _unpacked(path: Path, file: BinaryIO, unpack: Callable[..., Any]) -> Iterator[bytes]:
+    stream = unpack(file)
+    for block in read_blocks(stream):
+        limits.check_growth(path, stream.tell(), file.tell())
+        yield block
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     """Read a file's contents, decompressed, from after its byte-order mark."""
     require_file(path)
+    unpack = _COMPRESSIONS.get(path.suffix.lower())
     try:
-        with _COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+        with path.open("rb") as file:
+            stream = as_stream(_unpacked(path, file, unpack)) if unpack else file
             if stream.peek(3).startswith(codecs.BOM_UTF8):
                 stream.read(3)
             yield stream
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{path}: cannot be read: {error}.") from None
+
+
+@contextmanager
+def open_seekable(path: Path) -> Iterator[BinaryIO]:
+    """For formats that are read out of order. A compressed file is held in memory."""
+    with open_bytes(path) as stream:
+        yield stream if stream.seekable() else io.BytesIO(stream.read())
 
 
 def first_bytes(path: Path) -> bytes:

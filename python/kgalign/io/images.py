@@ -1,6 +1,7 @@
 """Image vectors, from npy, npz, MMKG's h5, or the papers' pickled dicts."""
 
 import hashlib
+import math
 import pickle
 import zipfile
 from collections.abc import Callable
@@ -12,16 +13,24 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import Images
+from kgalign.io import limits
 from kgalign.io.columns import Columns
 from kgalign.io.delimited import line_blocks
-from kgalign.io.files import as_path, find_file, format_suffix, open_bytes, require_file, sha256
+from kgalign.io.files import (
+    as_path,
+    find_file,
+    format_suffix,
+    open_bytes,
+    open_seekable,
+    require_file,
+)
 from kgalign.io.keyed import Keys, share_out
 from kgalign.io.log import Log
-from kgalign.io.tables import TABS, Source, Table
+from kgalign.io.tables import TABS, Source, Table, cell_as_text
 from kgalign.io.terms import identifiers
 from kgalign.io.unpickle import load_arrays
 
-_Vectors = tuple[list[Any] | None, Any]
+_Vectors = tuple[Any, Any]
 """Keys (None if each row's number is its key), and a vector for each."""
 
 _IMAGE_INDEX = Columns("image keys", {"entity": "entity", "image": "image"})
@@ -30,23 +39,28 @@ _IMAGE_INDEX = Columns("image keys", {"entity": "entity", "image": "image"})
 def _read_npy(path: Path, log: Log) -> _Vectors:
     """A matrix, with its rows' identifiers in a .txt file of the same name."""
     with open_bytes(path) as stream:
-        vectors = np.load(stream, allow_pickle=False)
+        vectors = np.lib.format.read_array(stream, allow_pickle=False)
     beside = path.with_suffix(".txt")
     if not beside.exists():
         return None, vectors
     keys = [line.strip() for lines in line_blocks(beside) for line in lines.to_pylist()]
     keys = list(filter(None, keys))
-    log.read(beside, "a line each", {"identifiers": len(keys)}, sha256(beside))
+    log.read(beside, "a line each", {"identifiers": len(keys)})
     return keys, vectors
 
 
 def _read_npz(path: Path, log: Log) -> _Vectors:
     """A list of identifiers and a matrix, or an array for each entity under its identifier."""
-    with open_bytes(path) as stream, np.load(stream, allow_pickle=False) as archive:
+    with open_seekable(path) as stream, np.lib.npyio.NpzFile(stream) as archive:
+        members = archive.zip.infolist()
+        limits.check_growth(path, sum(member.file_size for member in members))
+        # With any other method, zipfile unpacks past the size that a member declares.
+        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+            raise InputError(f"{path}: it is not compressed as numpy does it.")
         arrays = dict(archive)
     by_rank = {array.ndim: array for array in arrays.values()}
     if len(arrays) == 2 and by_rank.keys() == {1, 2} and by_rank[1].dtype.kind != "f":
-        return by_rank[1].tolist(), by_rank[2]
+        return by_rank[1], by_rank[2]
     return list(arrays), list(arrays.values())
 
 
@@ -61,13 +75,17 @@ def _read_h5(path: Path, log: Log) -> _Vectors:
     with h5py.File(path, "r") as store:
         absent = np.array([key not in store for key in index["image"].to_pylist()], bool)
         index = log.drop(index_file, index, absent, f"keys that are not in {path.name}")
-        return index["entity"].to_pylist(), [store[key][()] for key in index["image"].to_pylist()]
+        keys = index["image"].to_pylist()
+        linked = any(not isinstance(store.get(key, getlink=True), h5py.HardLink) for key in keys)
+        if linked or any(store[key].external or store[key].is_virtual for key in keys):
+            raise InputError(f"{path}: it refers to another file, which is never opened.")
+        return index["entity"].to_pylist(), _stack([store[key] for key in keys], path)
 
 
 def _read_pickle(path: Path, log: Log) -> _Vectors:
     with open_bytes(path) as stream:
         content = load_arrays(stream)
-    if not isinstance(content, dict):
+    if not isinstance(content, dict) or not all(isinstance(k, str | bytes | int) for k in content):
         raise InputError(f"{path}: expected a dict from entity to vector.")
     return list(content), list(content.values())
 
@@ -82,7 +100,7 @@ _READERS: dict[str, Callable[[Path, Log], _Vectors]] = {
 }
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, MemoryError),
-    *(pickle.UnpicklingError, zipfile.BadZipFile),
+    *(RuntimeError, pickle.UnpicklingError, zipfile.BadZipFile),
 )
 
 
@@ -100,26 +118,25 @@ def read_images(
             keys, vectors = _READERS[format_suffix(path)](path, log)
         else:
             keys, vectors = list(source), list(source.values())
-        matrix = _stack(vectors, name)
+        matrix = _stack(vectors, path or name)
+        if keys is None and any(graph.numbers is None for graph in graphs):
+            raise InputError(
+                f"{name}: nothing says which entity each row is for. "
+                "List their identifiers, one a line, in a .txt file of the same name."
+            )
+        keys = range(len(matrix)) if keys is None else keys
+        if len(keys) != len(matrix):
+            raise InputError(
+                f"{name}: there are {len(keys):,} identifiers for {len(matrix):,} rows."
+            )
+        text = pa.array(list(map(cell_as_text, keys)), pa.string())
     except InputError:
         raise
     except _DAMAGE as error:
         raise InputError(f"{name}: cannot be read as image vectors: {error}.") from None
 
-    if keys is None and any(graph.numbers is None for graph in graphs):
-        raise InputError(
-            f"{name}: nothing says which entity each row is for. "
-            "List their identifiers, one a line, in a .txt file of the same name."
-        )
-    keys = list(range(len(matrix))) if keys is None else keys
-    if len(keys) != len(matrix):
-        raise InputError(f"{name}: there are {len(keys):,} identifiers for {len(matrix):,} rows.")
-    digest = sha256(path) if path else hashlib.sha256(matrix.data).hexdigest()
+    digest = None if path else hashlib.sha256(matrix.data).hexdigest()
     log.read(name, f"{matrix.shape[1]} wide", {"image vectors": len(matrix)}, digest)
-
-    text = pa.array(
-        [key.decode() if isinstance(key, bytes) else str(key) for key in keys], "string"
-    )
     rows = pa.table({"key": identifiers(text), "row": np.arange(len(matrix))})
     usable = np.isfinite(matrix).all(axis=1) & matrix.any(axis=1)
     rows = log.drop(name, rows, ~usable, "image vectors that are all zero or not finite")
@@ -129,12 +146,31 @@ def read_images(
     ]
 
 
-def _stack(vectors: Any, name: str) -> np.ndarray:
+def _stack(vectors: Any, source: Path | str) -> np.ndarray:
+    """A float32 matrix, from one of any numbers or from a list of vectors, sized before filling."""
     if isinstance(vectors, list):
-        rows = [np.asarray(vector, np.float32).ravel() for vector in vectors]
-        if len(widths := sorted({len(row) for row in rows})) > 1:
-            raise InputError(f"{name}: the vectors differ in width: {widths[0]} and {widths[-1]}.")
-        vectors = np.array(rows) if rows else np.empty((0, 0))
-    if vectors.ndim != 2:
-        raise InputError(f"{name}: expected a row an entity, not the shape {vectors.shape}.")
-    return np.ascontiguousarray(vectors, np.float32)
+        shape = (len(vectors), len(_flat(vectors[0], source)) if vectors else 0)
+    elif len(shape := vectors.shape) != 2:
+        raise InputError(f"{source}: expected a row an entity, not the shape {shape}.")
+    if shape[0] and not shape[1]:
+        raise InputError(f"{source}: the vectors are empty.")
+    limits.check_count(source, shape[1], limits.VECTOR_WIDTH, "numbers a vector")
+    if isinstance(source, Path):  # Many keys may refer to one stored vector.
+        limits.check_growth(source, 4 * shape[0] * shape[1])
+    if not isinstance(vectors, list):
+        return np.ascontiguousarray(vectors, np.float32)
+    matrix = np.empty(shape, np.float32)
+    for row, vector in zip(matrix, vectors, strict=True):
+        if len(flat := _flat(vector, source)) != len(row):
+            raise InputError(f"{source}: the vectors differ in width: {len(row)} and {len(flat)}.")
+        row[:] = flat
+    return matrix
+
+
+def _flat(vector: Any, source: Path | str) -> np.ndarray:
+    if isinstance(vector, list | tuple):  # Unlike asarray, this does not walk nested lists.
+        inner = vector[0] if len(vector) == 1 and isinstance(vector[0], list | tuple) else vector
+        return np.fromiter(map(float, inner), np.float32)
+    size = math.prod(getattr(vector, "shape", ()))  # An h5 dataset is not read until asked.
+    limits.check_count(source, size, limits.VECTOR_WIDTH, "numbers a vector")
+    return np.asarray(vector, np.float32).ravel()

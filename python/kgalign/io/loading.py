@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, SetAside, Task, distinct_links
@@ -64,7 +65,15 @@ def load(
         (1, 2)
     """
     log = Log()
-    inputs = _read_graphs(left, right, attributes, fold, log)
+    try:
+        inputs = _read_graphs(left, right, attributes, fold, log)
+    except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
+        # Arrow's strings have 32-bit offsets.
+        if isinstance(error, pa.ArrowInvalid) and "overflow" not in str(error):
+            raise
+        raise InputError(
+            "A graph's distinct identifiers, or its values, are over the limit of 2 GB of text."
+        ) from None
     task = Task(inputs.left, inputs.right)
     numbers = inputs.numbers or (None, None)
     keys = [Keys(task.left.entities, numbers[0]), Keys(task.right.entities, numbers[1])]

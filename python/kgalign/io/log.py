@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, SupportsIndex
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgalign.graph import SetAside, SourceRead, Summary
+from kgalign.io.files import sha256
 
 
 class Log:
@@ -22,10 +25,12 @@ class Log:
         source: object,
         format: str,
         counts: dict[str, int],
-        sha256: str,
+        digest: str | None = None,
         notes: Iterable[str] = (),
     ) -> None:
-        self._read.append(SourceRead(str(source), format, counts, sha256, tuple(notes)))
+        """Enter a source. With no `digest` it is a file, which is hashed."""
+        digest = digest or sha256(Path(str(source)))
+        self._read.append(SourceRead(str(source), format, counts, digest, tuple(notes)))
 
     def note(self, note: str) -> None:
         """Add a remark about the source that was read last."""
@@ -54,8 +59,12 @@ class Log:
         return Summary(tuple(self._read), tuple(self._set_aside.values()))
 
 
+def row_at(rows: pa.Table, index: SupportsIndex) -> dict[str, Any]:
+    return rows.slice(index, 1).to_pylist()[0]
+
+
 def describe(rows: pa.Table, index: int) -> str:
     """One row's text, after its line number if it has one."""
-    row = rows.slice(index, 1).to_pylist()[0]
+    row = row_at(rows, index)
     text = " ".join(cell for cell in row.values() if isinstance(cell, str) and cell)
     return f"line {row['line']}: {text}".rstrip(": ") if "line" in row else text

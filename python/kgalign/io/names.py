@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.io.columns import Columns
-from kgalign.io.files import as_path, format_suffix, open_bytes, sha256
+from kgalign.io.delimited import not_utf8
+from kgalign.io.files import as_path, format_suffix, open_bytes
 from kgalign.io.keyed import Keys, share_out
 from kgalign.io.log import Log
 from kgalign.io.tables import Source, Table
@@ -46,18 +47,20 @@ def _read_json(path: Path, log: Log) -> pa.Table:
     with open_bytes(path) as stream:
         data = stream.read()
     try:
-        content = json.loads(data)
-        pairs = list(content.items()) if isinstance(content, dict) else content
-        keys = [str(key) for key, _ in pairs]
+        pairs = json.loads(data, object_pairs_hook=list, parse_int=str)  # Keeps a repeated key.
+        if not isinstance(pairs, list) or any(isinstance(pair, str) for pair in pairs):
+            raise TypeError
+        keys = [key for key, _ in pairs]
         names = [name if isinstance(name, str) else " ".join(name or ()) for _, name in pairs]
-        rows = pa.table({"key": pa.array(keys, pa.string()), "name": pa.array(names, pa.string())})
+        columns = (pa.array(list(map(str.strip, text)), pa.string()) for text in (keys, names))
+        rows = pa.table(list(columns), ["key", "name"])
     except json.JSONDecodeError as error:
         raise InputError(f"{path}:{error.lineno}: not valid JSON: {error.msg}.") from None
     except UnicodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save the file as UTF-8.") from None
+        raise not_utf8(path) from None
     except (TypeError, ValueError, RecursionError):
         raise InputError(
             f'{path}: expected [[id, ["word", ...]], ...] or {{"id": "name", ...}}.'
         ) from None
-    log.read(path, "JSON", {"names": len(rows)}, sha256(path))
+    log.read(path, "JSON", {"names": len(rows)})
     return rows

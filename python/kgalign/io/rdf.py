@@ -1,22 +1,20 @@
 """RDF in any syntax that pyoxigraph parses, streamed in batches."""
 
-import codecs
-import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import count, islice
+from collections.abc import Callable, Iterator
+from itertools import count
 from pathlib import Path
-from typing import IO, Any
-from xml.parsers import expat
+from typing import Any
 
 import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder, SetAside
-from kgalign.io.files import first_bytes, format_suffix, open_bytes, sha256
+from kgalign.io import limits
+from kgalign.io.files import as_stream, first_bytes, format_suffix, open_bytes, read_blocks
 from kgalign.io.log import Log
+from kgalign.io.markup import plain_xml
 from kgalign.io.terms import tidy_literals
 from kgalign.progress import track
 
@@ -35,11 +33,10 @@ SYNTAXES = {
     ".xml": "RDF_XML",
 }
 
-_BATCH_TRIPLES = 1 << 15
-_MAX_ENTITY_CHARACTERS = 100_000
-_XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.-]+)["']""")
+_BATCH_CHARACTERS = 4 << 20
 # The parser gives each anonymous node a random 128-bit label.
 _RANDOM_LABEL = re.compile("[0-9a-f]{24,32}")
+_TRIPLE_TERM = re.compile(rb"<<\(|\)>>")
 
 
 def add_rdf(path: Path, builder: GraphBuilder, log: Log, anonymous: str = "anonymous") -> None:
@@ -63,110 +60,80 @@ def read_rdf(
     if name == "RDF_XML" and re.match(rb"(?i)\s*(@?prefix|@?base|#)", first_bytes(path)):
         name = "TURTLE"  # Ontology editors save Turtle as .owl too.
     syntax = getattr(ox.RdfFormat, name)
-    counts = {"triples": 0, "attribute triples": 0}
+    serial = (f"_:{anonymous}-{number}" for number in count(1))
+    labels = defaultdict[str, str](serial.__next__)
+
+    def blank(label: str) -> str:
+        is_anonymous = not name.startswith("N_") and _RANDOM_LABEL.fullmatch(label)
+        return labels[label] if is_anonymous else f"_:{label}"
+
+    counts, total = {"triples": 0, "attribute triples": 0}, 0
     try:
-        with _open_xml(path) if name == "RDF_XML" else open_bytes(path) as stream:
-            quads = ox.parse(stream, syntax, lenient=True)
-            serial = (f"_:{anonymous}-{number}" for number in count(1))
-            labels = defaultdict[str, str](serial.__next__)
-            while True:
-                edges, values, nested = _sort_out(islice(quads, _BATCH_TRIPLES), labels)
-                if not (edges or values or nested):
-                    break
-                for quad in nested:
-                    log.set_aside(SetAside(str(path), "triples about triples", 1, str(quad)))
-                counts["triples"] += len(edges) // 3
-                counts["attribute triples"] += len(values) // 5
-                yield _columns(edges, 3), _columns(values, 5)
+        blocks = plain_xml(path) if name == "RDF_XML" else _shallow_blocks(path)
+        quads = ox.parse(as_stream(blocks), syntax, lenient=True)
+        while True:
+            edges, values, nested, size = _next_batch(quads, blank)
+            if not size:
+                break
+            total += size
+            limits.check_growth(path, total)  # Prefixes make a few bytes stand for many.
+            if nested:
+                log.set_aside(SetAside(str(path), "triples about triples", len(nested), nested[0]))
+            counts["triples"] += len(edges) // 3
+            counts["attribute triples"] += len(values) // 5
+            limits.check_count(path, sum(counts.values()), limits.ROWS, "triples")
+            yield _columns(edges, 3), _columns(values, 5)
     except SyntaxError as error:
         where = f"{path}:{error.lineno}" if error.lineno else path
         cause = re.sub(r"^Parser error [^:]*: ", "", error.msg)
         raise InputError(f"{where}: not valid {syntax.name}: {cause[:300]}") from None
-    except MemoryError as error:  # What the parser raises when one token outgrows its buffer.
-        raise InputError(f"{path}: a quote or a bracket is never closed. {error}") from None
-    log.read(path, syntax.name, counts, sha256(path))
+    except MemoryError:  # What the parser raises when one token outgrows its buffer.
+        raise InputError(
+            f"{path}: a term is over the limit of {limits.LINE_BYTES:,} bytes. "
+            "Is a quote or a bracket never closed?"
+        ) from None
+    log.read(path, syntax.name, counts)
 
 
-def _sort_out(
-    quads: Iterator[Any], labels: defaultdict[str, str]
-) -> tuple[list[str], list[str], list[Any]]:
-    """The text of the edges and of the values, in flat lists, and the quads that are neither."""
+def _shallow_blocks(path: Path) -> Iterator[bytes]:
+    """The file's bytes. Triples about triples, if nested deeply, overflow pyoxigraph's stack."""
+    depth = 0
+    with open_bytes(path) as stream:
+        for block in read_blocks(stream):
+            if depth or b"<<(" in block:
+                for bracket in _TRIPLE_TERM.findall(block):
+                    depth = depth + 1 if bracket == b"<<(" else max(depth - 1, 0)
+                    limits.check_count(path, depth, limits.NESTING, "nested triples")
+            yield block
+
+
+def _next_batch(
+    quads: Iterator[Any], blank: Callable[[str], str]
+) -> tuple[list[str], list[str], list[str], int]:
+    """Flat lists of the edges' text, the values' and the other statements', and its length."""
     from pyoxigraph import BlankNode, Literal, NamedNode
-
-    def blank(node: BlankNode) -> str:
-        return labels[node.value] if _RANDOM_LABEL.fullmatch(node.value) else f"_:{node.value}"
 
     edges: list[str] = []
     values: list[str] = []
-    nested = []
+    nested, size = [], 0
     for quad in quads:
         subject, predicate, term = quad.subject, quad.predicate.value, quad.object
-        head = subject.value if type(subject) is NamedNode else blank(subject)
+        head = subject.value if type(subject) is NamedNode else blank(subject.value)
         if type(term) is NamedNode:
-            edges += head, predicate, term.value
+            edges += head, predicate, (tail := term.value)
         elif type(term) is Literal:
-            values += head, predicate, term.value, term.datatype.value, term.language or ""
+            tail, datatype = term.value, term.datatype.value
+            values += head, predicate, tail, datatype, term.language or ""
+            size += len(datatype)
         elif type(term) is BlankNode:
-            edges += head, predicate, blank(term)
+            edges += head, predicate, (tail := blank(term.value))
         else:
-            nested.append(quad)
-    return edges, values, nested
+            nested.append(tail := str(quad))
+        size += len(head) + len(predicate) + len(tail) + 1
+        if size >= _BATCH_CHARACTERS:
+            break
+    return edges, values, nested, size
 
 
 def _columns(cells: list[str], width: int) -> list[pa.Array]:
     return [pa.array(cells[column::width], pa.string()) for column in range(width)]
-
-
-@contextmanager
-def _open_xml(path: Path) -> Iterator[IO[str]]:
-    """Checked XML as text, from after its declaration: pyoxigraph reads none but UTF-8's."""
-    checker = expat.ParserCreate()
-    sizes: dict[str, int] = {}
-
-    def check_entity(name: str, _parameter: bool, value: str | None, *_: object) -> None:
-        entity = f"{path}:{checker.CurrentLineNumber}: the entity {name!r}"
-        if value is None:
-            raise InputError(
-                f"{entity} refers to another file or address, which is never opened. "
-                "Put its text in this file."
-            )
-        # pyoxigraph expands every entity, even one that is never used.
-        sizes[name] = len(value) + sum(
-            sizes.get(inner, 0) for inner in re.findall("&(.*?);", value)
-        )
-        if sizes[name] > _MAX_ENTITY_CHARACTERS:
-            raise InputError(f"{entity} is over {_MAX_ENTITY_CHARACTERS:,} characters long.")
-
-    checker.EntityDeclHandler = check_entity
-    # Expat names the line of a fault and notices a cut-off file; pyoxigraph does neither.
-    with xml_text(path) as text:
-        while chunk := text.read(1 << 20):
-            checker.Parse(chunk)
-        checker.Parse("", True)
-    with xml_text(path) as text:
-        declaration = re.match(r"<\?xml\s[^>]*>", text.read(1024))
-    with xml_text(path) as text:
-        text.read(declaration.end() if declaration else 0)
-        yield text
-
-
-@contextmanager
-def xml_text(path: Path) -> Iterator[IO[str]]:
-    """An XML file in the encoding that it declares."""
-    start = first_bytes(path)
-    declared = _XML_DECLARATION.match(start)
-    encoding = declared[1].decode() if declared else "utf-8"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    try:
-        with open_bytes(path) as stream:
-            try:
-                text = io.TextIOWrapper(stream, encoding)
-            except LookupError:
-                raise InputError(f"{path}:1: {encoding!r} is not a known encoding.") from None
-            yield text
-    except UnicodeError:
-        raise InputError(f"{path}: this is not {encoding} text, as it should be.") from None
-    except expat.ExpatError as error:
-        cause = expat.ErrorString(error.code)
-        raise InputError(f"{path}:{error.lineno}: not well-formed XML: {cause}.") from None

@@ -1,6 +1,7 @@
 """Reading any table (delimited text, Parquet, or one in memory) as named columns of text."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -11,9 +12,10 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SetAside
+from kgalign.io import limits
 from kgalign.io.columns import Columns, is_preamble, sniff
 from kgalign.io.delimited import DELIMITERS, Dialect
-from kgalign.io.files import as_path, format_suffix, open_bytes, sha256
+from kgalign.io.files import as_path, format_suffix
 from kgalign.io.log import Log, describe
 from kgalign.io.terms import is_empty, mask
 
@@ -54,6 +56,8 @@ class Table:
         """The lines above the table."""
         self.header: dict[str, str] = {}
         """What the header calls each role, if it names them."""
+        self.top: list[str] = []
+        """Otherwise, the header's words, or the first row of a file that seems to have none."""
         self._format, self._notes = "table", list[str]()
         self._digest = hashlib.sha256()
 
@@ -71,10 +75,11 @@ class Table:
                 example = example or describe(rows, int(lacking.argmax()))
             rows = log.drop(self.name, rows, lacking, "rows with an empty cell")
             kept += len(rows)
+            limits.check_count(self.name, kept, limits.ROWS, "rows")
             yield rows
         if incomplete > kept:
             raise InputError(f"{self.name}: most rows have an empty cell, such as {example!r}.")
-        digest = sha256(self._path) if self._path else self._digest.hexdigest()
+        digest = None if self._path else self._digest.hexdigest()
         log.read(self.name, self._format, {columns.rows_are: kept}, digest, self._notes)
 
     def read_all(self) -> pa.Table:
@@ -99,11 +104,10 @@ class Table:
                 table = _in_memory(self._source, self.name)
                 yield from self._typed(table.to_batches(_BATCH_ROWS))
             elif suffix in (".parquet", ".pq"):
-                import pyarrow.parquet as pq
+                from kgalign.io.parquet import read_batches
 
                 self._format = "Parquet"
-                with open_bytes(self._path) as stream:
-                    yield from self._typed(pq.ParquetFile(stream).iter_batches(_BATCH_ROWS))
+                yield from self._typed(read_batches(self._path, _BATCH_ROWS))
             else:
                 yield from self._delimited(self._path)
         except InputError:
@@ -126,10 +130,11 @@ class Table:
             self._note_header(layout.header, layout.places, layout.named)
         elif self._columns.guess_header and self._dialect is None:
             self._notes.append("no header: the first row is data")
+            self.top = layout.first
         return layout.reader.batches(layout.places, len(layout.above) + bool(layout.header))
 
     def _typed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-        places, number = None, 1
+        places, number, size = None, 1, 0
         for batch in filter(len, batches):
             # pandas stores a frame's index under such names.
             names = [name for name in batch.schema.names if not name.startswith("__index_level_")]
@@ -143,13 +148,16 @@ class Table:
             cells = {role: _as_text(batch[place]) for role, place in places.items()}
             rows = pa.table({**cells, "line": np.arange(number, number + len(batch))})
             number += len(batch)
-            if self._path is None:
+            size += max(batch.nbytes, rows.nbytes)
+            if self._path:
+                limits.check_growth(self._path, size)
+            else:
                 self._digest.update(rows.to_batches()[0].serialize())
             yield rows
 
     def _note_header(self, header: list[str], places: dict[str, int], named: bool) -> None:
         used = {role: header[place] for role, place in places.items() if place < len(header)}
-        self.header = used if named else {}
+        self.header, self.top = (used, []) if named else ({}, header)
         self._notes.append("columns: " + ", ".join(map(repr, used.values())))
         if others := [name for name in header if name and name not in used.values()]:
             self._notes.append("columns not used: " + ", ".join(map(repr, others)))
@@ -166,7 +174,7 @@ def _in_memory(source: Source, name: str) -> pa.Table:
             raise InputError(f"{name}: the rows differ in length.")
         return pa.table(
             {
-                str(place): [None if cell is None else str(cell) for cell in column]
+                str(place): list(map(cell_as_text, column))
                 for place, column in enumerate(zip(*rows, strict=True))
             }
         )
@@ -178,8 +186,17 @@ def _in_memory(source: Source, name: str) -> pa.Table:
     raise InputError(f"{name}: expected a path or a table, not {type(source).__name__}.")
 
 
+def cell_as_text(cell: object) -> str | None:
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else str(cell).removesuffix(".0")
+    return cell if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+
+
 def _as_text(column: pa.Array) -> pa.Array:
     text = column.cast(pa.string())
+    if pa.types.is_float64(column.type):  # pandas holds integers so if one of them is missing.
+        whole = pc.and_(pc.equal(pc.trunc(column), column), pc.less(pc.abs(column), 2.0**53))
+        text = pc.if_else(whole, column.cast(pa.int64(), safe=False).cast(pa.string()), text)
     if pa.types.is_timestamp(column.type):  # pandas holds plain dates as midnights.
         text = pc.replace_substring_regex(text, r" 00:00:00(\.0+)?$|\.0+$", "")
     return pc.utf8_trim_whitespace(text.fill_null(""))

@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.request import urlopen
 
 from kgalign.errors import InputError
+from kgalign.io import limits
 from kgalign.io.files import PathLike, write_atomically
 from kgalign.progress import bar, track
 
@@ -95,6 +96,9 @@ def _download(url: str, blob_id: str) -> bytearray:
                 while chunk := response.read(1 << 18):
                     content += chunk
                     progress.advance(len(chunk))
+                    limits.check_count(url, len(content), limits.DOWNLOAD_BYTES, "bytes")
+    except InputError:
+        raise
     except (OSError, HTTPException, ValueError) as error:
         raise InputError(f"{url}: the download failed: {error}. Fetch again to resume.") from None
     if len(content) < size:

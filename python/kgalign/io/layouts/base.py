@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kgalign.graph import GraphBuilder, KnowledgeGraph
+from kgalign.graph.builder import SortOut
 from kgalign.io.log import Log
 
 
@@ -26,7 +27,7 @@ class Benchmark:
     """Each entity's numeric id as text, where the layout's other files go by those."""
 
 
-def build(builder: GraphBuilder, log: Log) -> KnowledgeGraph:
-    graph, repeats = builder.build()
+def build(builder: GraphBuilder, log: Log, sort_out: SortOut | None = None) -> KnowledgeGraph:
+    graph, repeats = builder.build(sort_out)
     log.set_aside(*repeats)
     return graph

@@ -9,15 +9,17 @@ import pyarrow.compute as pc
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, GraphBuilder, KnowledgeGraph, Side, positions
 from kgalign.graph.builder import Text
+from kgalign.io import limits
 from kgalign.io.columns import Columns
 from kgalign.io.delimited import line_blocks
-from kgalign.io.files import find_file, find_files, sha256
+from kgalign.io.files import find_file, find_files
 from kgalign.io.layouts.base import Benchmark, build
-from kgalign.io.log import Log
+from kgalign.io.log import Log, row_at
 from kgalign.io.tables import TABS, Table
 from kgalign.io.terms import contiguous, identifiers, is_empty
 from kgalign.io.triples import TRIPLES
 
+_BATCH_ROWS = 1 << 16
 _NAMES = Columns("names", {"number": "id", "name": "name"}, may_be_empty=("name",))
 
 
@@ -53,15 +55,16 @@ def _read_graph(folder: Path, side: Side, log: Log) -> tuple[KnowledgeGraph, pa.
 
     path = find_file(folder, f"triples_{number}")
     rows = Table(path, TRIPLES, log, dialect=TABS).read_all()
-    ends = []
-    for role in ("head", "tail"):
-        found = positions(rows[role], numbers)
+    heads, tails = ends = [positions(rows[role], numbers) for role in ("head", "tail")]
+    for role, found in zip(("head", "tail"), ends, strict=True):
         if (found < 0).any():
-            row = rows.slice(int(found.argmin()), 1).to_pylist()[0]
+            row = row_at(rows, found.argmin())
             raise InputError(f"{path}:{row['line']}: {row[role]!r} is no id in {entity_file.name}.")
-        ends.append(names.take(found))
-    relation = _named(rows["relation"], *relations[0]) if relations else rows["relation"]
-    builder.add_edges(ends[0], relation, ends[1])
+    for start in range(0, len(rows), _BATCH_ROWS):
+        part = slice(start, start + _BATCH_ROWS)
+        relation = rows["relation"][part]
+        relation = _named(relation, *relations[0]) if relations else relation
+        builder.add_edges(names.take(heads[part]), relation, names.take(tails[part]))
 
     for path in find_files(folder, f"training_attrs_{number}"):
         _add_attribute_names(path, names, builder, log)
@@ -72,9 +75,10 @@ def _read_graph(folder: Path, side: Side, log: Log) -> tuple[KnowledgeGraph, pa.
 def _read_names(path: Path, log: Log) -> tuple[pa.Array, pa.Array]:
     """The distinct ids and their names. Where ids share a name, each gets its id after it."""
     rows = Table(path, _NAMES, log, dialect=TABS).read_all()
+    _check_names(path, rows["name"])
     first = positions(rows["number"], contiguous(rows["number"]))
     if (clash := np.flatnonzero(pc.not_equal(rows["name"].take(first), rows["name"]))).size:
-        row = rows.slice(clash[0], 1).to_pylist()[0]
+        row = row_at(rows, clash[0])
         raise InputError(f"{path}:{row['line']}: the id {row['number']} already has another name.")
     rows = log.drop(path, rows, first != np.arange(len(rows)), "repeated rows")
     numbers, names = contiguous(rows["number"]), contiguous(identifiers(rows["name"]))
@@ -84,6 +88,12 @@ def _read_names(path: Path, log: Log) -> tuple[pa.Array, pa.Array]:
         log.note(f"{ambiguous.sum():,} names are empty or shared, and get '#' and the id added")
         names = pc.if_else(ambiguous, pc.binary_join_element_wise(names, numbers, "#"), names)
     return numbers, names
+
+
+def _check_names(path: Path, names: Text) -> None:
+    """A name is written once, and spelt out for each row that refers to it."""
+    longest = pc.max(pc.binary_length(names)).as_py() or 0
+    limits.check_count(path, longest, limits.NAME_BYTES, "bytes a name")
 
 
 def _named(cells: Text, numbers: pa.Array, names: pa.Array) -> Text:
@@ -97,11 +107,12 @@ def _add_attribute_names(path: Path, entities: pa.Array, builder: GraphBuilder, 
     cells = pc.split_pattern(pc.utf8_trim_whitespace(lines), "\t")
     text = identifiers(pc.utf8_trim_whitespace(cells.values))
     starts = cells.offsets.to_numpy()[:-1]
+    _check_names(path, text)
     owners = text.take(starts[pc.list_parent_indices(cells).to_numpy()])
     is_attribute = ~is_empty(text)
     is_attribute[starts] = False
     rows = pa.table({"entity": owners, "attribute": text}).filter(is_attribute)
-    log.read(path, "separated by tabs", {"attributes without values": len(rows)}, sha256(path))
+    log.read(path, "separated by tabs", {"attributes without values": len(rows)})
     unknown = positions(rows["entity"], entities) < 0
     rows = log.drop(path, rows, unknown, "attributes of entities that have no id")
     builder.add_literals(rows["entity"], rows["attribute"])

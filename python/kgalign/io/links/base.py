@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
+from kgalign.io import limits
 from kgalign.io.log import Log
 from kgalign.io.terms import SCHEME, matches
 
@@ -43,8 +44,10 @@ def only_equivalences(source: str, rows: pa.Table, log: Log) -> pa.Table:
     return log.drop(source, rows, others, "statements other than equivalence")
 
 
-def expand(rows: pa.Table, prefixes: Mapping[str, str]) -> pa.Table:
+def expand(source: str, rows: pa.Table, prefixes: Mapping[str, str]) -> pa.Table:
     """Spell out the prefixed names among the links."""
+    longest = max((len(iri.encode(errors="replace")) for iri in prefixes.values()), default=0)
+    limits.check_count(source, longest, limits.NAME_BYTES, "bytes a prefix")
     for place, side in enumerate(("left", "right")):
         names = (name.partition(":") for name in rows[side].to_pylist())
         iris = [

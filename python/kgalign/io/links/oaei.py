@@ -9,10 +9,11 @@ from xml.sax.saxutils import quoteattr
 import pyarrow as pa
 
 from kgalign.errors import InputError
-from kgalign.io.files import first_bytes, sha256
+from kgalign.io import limits
+from kgalign.io.files import first_bytes
 from kgalign.io.links.base import Link, LinkRows, only_equivalences
 from kgalign.io.log import Log
-from kgalign.io.rdf import xml_text
+from kgalign.io.markup import feed
 
 _SCHEMA = pa.schema(
     {"left": pa.string(), "right": pa.string(), "predicate": pa.string(), "line": pa.int64()}
@@ -70,9 +71,9 @@ def read(path: Path, log: Log) -> LinkRows:
 
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = text.append
-    with xml_text(path) as stream:
-        parser.Parse(stream.read(), True)
-    log.read(path, "OAEI alignment", {"links": len(cells)}, sha256(path))
+    for _ in feed(path, parser):
+        limits.check_count(path, len(cells), limits.ROWS, "links")
+    log.read(path, "OAEI alignment", {"links": len(cells)})
     rows = pa.Table.from_pylist(cells, _SCHEMA)
     return LinkRows(str(path), only_equivalences(str(path), rows, log))
 

@@ -66,7 +66,7 @@ def read(source: Source, log: Log) -> LinkRows:
     if re.fullmatch("(?i)subject.?id", table.header.get("left", "")):
         rows = sssom.interpret(table, rows, log)
     elif prefixes := dict(_PREFIX.findall("".join(table.above))):
-        rows = expand(rows, prefixes)
+        rows = expand(table.name, rows, prefixes)
     return LinkRows(table.name, rows)
 
 

@@ -8,7 +8,7 @@ from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, positions
 from kgalign.graph.builder import Text
 from kgalign.io.links.base import DEFAULT_BASES, LinkRows, as_iri
-from kgalign.io.log import Log
+from kgalign.io.log import Log, row_at
 from kgalign.io.terms import matches
 
 
@@ -34,7 +34,7 @@ def resolve(links: LinkRows, left: pa.Array, right: pa.Array, log: Log) -> tuple
         pairs[turn], fits = turned[turn], fits | turn
     swapped = fits_turned & ~fits
     if is_turned and not links.symmetric:
-        row = rows.slice(int(swapped.argmax()), 1).to_pylist()[0]
+        row = row_at(rows, swapped.argmax())
         raise InputError(
             f"{_where(links, row)}: the columns are swapped: {row['left']!r} is in the right graph "
             f"and {row['right']!r} in the left. Swap the columns, or the two graphs."
@@ -74,7 +74,7 @@ def _misfit(
     failed = np.flatnonzero(pairs[:, column] < 0)
     # The first row may be a header in words that we don't know.
     index = failed[1] if failed[0] == 0 and len(failed) > 1 else failed[0]
-    row = links.rows.slice(index, 1).to_pylist()[0]
+    row = row_at(links.rows, index)
     side, entities = SIDES[column], (left, right)[column]
     place = f"in the {SIDES[1 - column]} graph only"
     if turned[index, 1 - column] < 0:

@@ -7,9 +7,11 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
 import pyarrow as pa
 
 from kgalign.errors import InputError
+from kgalign.graph import SIDES
 from kgalign.io.links.base import Link, expand
 from kgalign.io.log import Log
 from kgalign.io.tables import Table
@@ -30,21 +32,19 @@ def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
 
     if "modifier" in rows.column_names:
         rows = log.drop(table.name, rows, ~is_empty(rows["modifier"]), "negated mappings")
-    absent = matches(rows["left"], "^sssom:NoTermFound$") | matches(
-        rows["right"], "^sssom:NoTermFound$"
-    )
+    absent = np.any([matches(rows[side], "^sssom:NoTermFound$") for side in SIDES], axis=0)
     rows = log.drop(table.name, rows, absent, "rows that record no match")
     # A spreadsheet pads the block's lines with tabs.
     block = "\n".join(line[1:].rstrip() for line in table.above if line.startswith("#"))
     try:
         metadata = yaml.load(block, yaml.BaseLoader)  # This loader builds only text and containers.
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{table.name}: the # lines are not SSSOM's YAML: {cause}.") from None
     prefixes = metadata.get("curie_map", {}) if isinstance(metadata, dict) else {}
     if not isinstance(prefixes, dict) or not all(isinstance(iri, str) for iri in prefixes.values()):
         raise InputError(f"{table.name}: `curie_map` must map each prefix to an IRI.")
-    return expand(rows, prefixes)
+    return expand(table.name, rows, prefixes)
 
 
 def write(links: list[Link]) -> Iterator[str]:
