@@ -10,4 +10,5 @@ PYBIND11_MODULE(KG_MODULE, module) {
 #define KG_BIND(Call, name) bind<Call>(module, #name, cuda::run);
   KG_CALLS(KG_BIND)
   module.def("obstacle", cuda::obstacle);
+  module.def("architectures", cuda::architectures);
 }

@@ -30,4 +30,7 @@ KG_CALLS(KG_DECLARE_RUN)
 // Why this device can't run the kernels (an old driver, say), or null when it can.
 const char* obstacle(int device);
 
+// What was compiled, such as "800,900" for compute capabilities 8.0 and 9.0.
+const char* architectures();
+
 }  // namespace kgalign::cuda

@@ -30,4 +30,8 @@ const char* obstacle(int device) {
   return status == cudaSuccess ? nullptr : cudaGetErrorString(status);
 }
 
+#define KG_QUOTE(...) #__VA_ARGS__
+#define KG_QUOTE_VALUE(...) KG_QUOTE(__VA_ARGS__)
+const char* architectures() { return KG_QUOTE_VALUE(__CUDA_ARCH_LIST__); }
+
 }  // namespace kgalign::cuda

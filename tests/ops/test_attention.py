@@ -70,6 +70,17 @@ def test_half_precision(backend, dtype):
     check(backend, torch.randint(30, (99, 2)), torch.randn(30, 44).to(dtype))
 
 
+@pytest.mark.parametrize("count", [0, 1, 150])
+def test_a_loss_on_some_nodes_only(backend, count):
+    edges, rows = torch.randint(500, (1500, 2)), torch.randperm(500)[:count]
+    shapes = [(500, backend.size(70, 8)), (2, backend.size(70, 8)), (2, 2, backend.size(70, 8))]
+    inputs = [backend.put(torch.randn(shape) / 2, True) for shape in shapes]
+    adjacency, truth = ops.Adjacency.from_edges(edges, 500), exact(*inputs)
+    out = ops.graph_attention(*inputs, adjacency.to(backend.device))[rows, 1:]
+    expected = ops.attention.graph_attention_reference(*truth, adjacency)[rows, 1:]
+    assert_same_gradients(out, inputs, expected, truth)
+
+
 def test_no_nodes(backend):
     check(backend, torch.zeros(0, 2, dtype=torch.int64), torch.zeros(0, 3))
 

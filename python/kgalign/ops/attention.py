@@ -36,8 +36,9 @@ def graph_attention(
         raise TypeError("adjacency must come from Adjacency.from_edges")
     if heads == 0:
         raise ValueError("weight must have a row for each head, but has none")
-    if adjacency.num_nodes != features.shape[0]:
-        raise ValueError(f"features has {len(features)} rows, for {adjacency.num_nodes} nodes")
+    nodes = adjacency.row_order.shape[0]  # torch 2.7 can't compile a named tuple's property
+    if nodes != features.shape[0]:
+        raise ValueError(f"features has {len(features)} rows, for {nodes} nodes")
     checks.tensor("adjacency", adjacency.columns, ("E",), (torch.int32,), features)
     weight, attention = weight.float().contiguous(), attention.float().contiguous()
     if native.serves(features):

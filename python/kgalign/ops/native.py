@@ -89,12 +89,16 @@ def runs_cuda(tensor: Tensor) -> bool:
 def backend_info() -> dict[str, str]:
     """The kernels in use on each kind of device, and why."""
     chosen = "set by KGALIGN_ISA" if os.environ.get("KGALIGN_ISA") else "the best of"
+    built = "not built"
+    if _CUDA_BUILT:
+        numbers = _cuda().architectures().split(",")
+        built = f"built for {' and '.join(f'sm_{number.strip()[:-1]}' for number in numbers)}"
     if not torch.cuda.is_available():
-        cuda = f"{'built' if _CUDA_BUILT else 'not built'}; torch sees no GPU"
+        cuda = f"{built}; torch sees no GPU"
     elif obstacle := _obstacle(torch.device("cuda", torch.cuda.current_device())):
         cuda = f"not in use, since {obstacle}; plain PyTorch runs in their place"
     else:
-        cuda = f"in use on {torch.cuda.get_device_name()}"
+        cuda = f"in use on {torch.cuda.get_device_name()}; {built}"
     return {
         "cpu kernels": f"{_instruction_set()} ({chosen}: {', '.join(cpu.instruction_sets)})",
         "cpu threads": str(torch.get_num_threads()),
