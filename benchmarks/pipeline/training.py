@@ -167,7 +167,7 @@ def measure(contender: Callable, task: Task, device: torch.device) -> tuple[floa
 def _measure_on_cpu(contender: Callable, task: Task) -> tuple[float, float]:
     with ops.reuse_memory():  # as in kgalign.models.train, and it helps the peers too
         seconds = contender(task, torch.device("cpu"))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
