@@ -1,9 +1,6 @@
-import os
-import subprocess
-import sys
-
 import pytest
 import torch
+from launch import torchrun
 
 from kgalign import ops, search
 
@@ -54,7 +51,4 @@ with distributed.joined(gpus=False):
     distributed.sum_across([total])
     assert total == 3 and distributed.broadcast(torch.tensor(distributed.rank())) == 0
 """)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    subprocess.run([*torchrun, *loopback, program], check=True, timeout=120, env=environment)
+    torchrun(program)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -67,7 +68,7 @@ def _through_index(
     rows = _columns(keys, key_bias)
     cells, dim = math.isqrt(len(keys)), rows.shape[1]
     recipe = f"IVF{cells},PQ{dim // 2}x4fs,RFlat"
-    index = faiss.index_factory(dim, recipe, faiss.METRIC_INNER_PRODUCT)
+    index: Any = faiss.index_factory(dim, recipe, faiss.METRIC_INNER_PRODUCT)
     index.k_factor = 4
     faiss.extract_index_ivf(index).nprobe = _PROBES
     index.train(rows[:: max(1, cells // _SAMPLE_A_CELL)].contiguous().numpy())

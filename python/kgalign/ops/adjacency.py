@@ -50,7 +50,7 @@ class Adjacency(NamedTuple):
         return self.row_order.shape[0]
 
     def to(self, device: torch.device | str) -> Self:
-        return self._make(tensor.to(device) for tensor in self)
+        return type(self)(*(tensor.to(device) for tensor in self))
 
 
 def _compress(owners: Tensor, neighbours: Tensor, num_nodes: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -194,9 +194,9 @@ def _batch(
         checks.tensor("negatives", negatives, (triples.shape[0], "n", 3), checks.INTEGERS, entities)
         negatives = negatives.long().contiguous()
         return _Batch(triples, negatives, None, None, None, negatives.shape[1], *options)
-    tables = sampling_tables(triples, negatives, sampler, sizes)
+    head_probability, known = sampling_tables(triples, negatives, sampler, sizes)
     seed = native.draw_seed(triples) if native.serves(triples) else None
-    return _Batch(triples, None, seed, *tables, negatives, *options)
+    return _Batch(triples, None, seed, head_probability, known, negatives, *options)
 
 
 def _negatives(batch: _Batch, relations: Tensor) -> Tensor:
