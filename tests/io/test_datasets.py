@@ -52,6 +52,12 @@ def test_a_failed_download_leaves_no_dataset_and_resumes(server, tmp_path, fault
     assert server.requests == [second]
 
 
+def test_a_download_has_a_limit(monkeypatch):
+    monkeypatch.setattr("kgalign.io.limits.DOWNLOAD_BYTES", 5)
+    with pytest.raises(InputError, match="hello: over the limit of 5 bytes"):
+        fetch("tiny")
+
+
 def test_a_lost_file_is_restored_and_an_edited_one_is_kept():
     path = fetch("tiny") / "a/hello"
     path.unlink()

@@ -7,6 +7,7 @@ import lzma
 import pickle
 import tracemalloc
 import zipfile
+from unittest.mock import Mock
 
 import h5py
 import numpy as np
@@ -182,3 +183,16 @@ def test_an_h5_vector_is_measured_before_it_is_read(write, tmp_path):
 def test_names_in_the_id_layout(write):
     with pytest.raises(InputError, match=r"ent_ids_1: .* 4,096 bytes a name"):
         load(write("ids/ent_ids_1", f"0\t{LONG[:5000]}\n").parent)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        pa.ArrowCapacityError("array cannot contain more than 2147483646 bytes"),
+        pa.ArrowInvalid("Take operation overflowed binary array capacity"),
+    ],
+)
+def test_arrow_s_errors_on_2_gb_of_text_are_explained(monkeypatch, error):
+    monkeypatch.setattr("kgalign.graph.GraphBuilder.build", Mock(side_effect=error))
+    with pytest.raises(InputError, match="over the limit of 2 GB of text"):
+        load_left(GRAPH)

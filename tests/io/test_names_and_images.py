@@ -157,6 +157,8 @@ def test_a_pickle_runs_nothing(write, tmp_path):
         ("v.pkl", pickle.dumps({"a": [1], "b": [1, 2]}), "differ in width: 1 and 2"),
         ("v.pkl", pickle.dumps([1]), "expected a dict"),
         ("v.pkl", pickle.dumps(VECTORS)[:-9], "v.pkl: cannot be read"),
+        ("v.pkl", b"\x95", "v.pkl: cannot be read"),
+        ("v.npy", b"\x93NUMPY\x01\x00\x02\x00{\n", "v.npy: cannot be read"),
         ("v.npz", b"PK\x03\x04", "v.npz: cannot be read"),
         ("v.h5", b"", "ImageIndex.txt is missing"),
         ("v.png", b"", "image vectors are read from"),

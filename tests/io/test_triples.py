@@ -90,6 +90,12 @@ def test_a_column_for_each_attribute_is_not_read_as_triples(write, text, beside)
         load_left([("a", "r", "b")], attributes=(source, None)) if beside else load_left(source)
 
 
+def test_such_a_table_is_read_once_it_is_melted():
+    frame = pd.DataFrame({"id": ["p1"], "city": ["Rome"], "born": [1990]})
+    graph = load_left(frame.melt("id")).left
+    assert values(graph) == {("p1", "city", "Rome"), ("p1", "born", "1990")}
+
+
 @pytest.mark.parametrize(
     ("text", "count"),
     [

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import pickle
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.format import read_array
 
 from kgalign.errors import InputError
 from kgalign.graph import Images
@@ -39,7 +39,7 @@ _IMAGE_INDEX = Columns("image keys", {"entity": "entity", "image": "image"})
 def _read_npy(path: Path, log: Log) -> _Vectors:
     """A matrix, with its rows' identifiers in a .txt file of the same name."""
     with open_bytes(path) as stream:
-        vectors = np.lib.format.read_array(stream, allow_pickle=False)
+        vectors = read_array(stream, allow_pickle=False)
     beside = path.with_suffix(".txt")
     if not beside.exists():
         return None, vectors
@@ -51,13 +51,18 @@ def _read_npy(path: Path, log: Log) -> _Vectors:
 
 def _read_npz(path: Path, log: Log) -> _Vectors:
     """A list of identifiers and a matrix, or an array for each entity under its identifier."""
-    with open_seekable(path) as stream, np.lib.npyio.NpzFile(stream) as archive:
-        members = archive.zip.infolist()
+    with open_seekable(path) as stream, zipfile.ZipFile(stream) as archive:
+        members = archive.infolist()
         limits.check_growth(path, sum(member.file_size for member in members))
         # With any other method, zipfile unpacks past the size that a member declares.
         if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
             raise InputError(f"{path}: it is not compressed as numpy does it.")
-        arrays = dict(archive)
+        arrays = {
+            member.filename.removesuffix(".npy"): read_array(
+                archive.open(member), allow_pickle=False
+            )
+            for member in members
+        }
     by_rank = {array.ndim: array for array in arrays.values()}
     if len(arrays) == 2 and by_rank.keys() == {1, 2} and by_rank[1].dtype.kind != "f":
         return by_rank[1], by_rank[2]
@@ -98,10 +103,6 @@ _READERS: dict[str, Callable[[Path, Log], _Vectors]] = {
     ".pkl": _read_pickle,
     ".pickle": _read_pickle,
 }
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, AttributeError, OverflowError, OSError, MemoryError),
-    *(RuntimeError, pickle.UnpicklingError, zipfile.BadZipFile),
-)
 
 
 def read_images(
@@ -132,7 +133,7 @@ def read_images(
         text = pa.array(list(map(cell_as_text, keys)), pa.string())
     except InputError:
         raise
-    except _DAMAGE as error:
+    except Exception as error:  # On a damaged file, the decoders raise errors of a dozen kinds.
         raise InputError(f"{name}: cannot be read as image vectors: {error}.") from None
 
     digest = None if path else hashlib.sha256(matrix.data).hexdigest()

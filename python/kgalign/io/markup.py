@@ -56,7 +56,8 @@ def feed(path: Path, parser: Any) -> Iterator[None]:
 
 def plain_xml(path: Path) -> Iterator[bytes]:
     """The document in UTF-8 with its entities spelt out, which is all that pyoxigraph is given."""
-    parser, text = expat.ParserCreate(), io.StringIO()
+    parser: Any = expat.ParserCreate()
+    text = io.StringIO()
     writer = XMLGenerator(text)
 
     def refuse(*_: object) -> NoReturn:

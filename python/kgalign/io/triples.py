@@ -33,7 +33,7 @@ TRIPLES = Columns(
     required={
         "head": "head subject source from src subj sub headentity entity1 entity node1 s h id",
         "relation": "relation predicate property attribute relationship rel pred prop attr "
-        "relationtype edge edgetype type label key p r",
+        "relationtype edge edgetype variable type label key p r",
         "tail": "tail object target to dst obj tailentity entity2 node2 value literal o t",
     },
     optional={"datatype": "datatype", "language": "language lang"},

@@ -1,0 +1,161 @@
+#!/usr/bin/env python
+"""Coverage-guided fuzzing of the readers and of the parser of values. Needs `pip install atheris`.
+
+    scripts/fuzz_readers.py CORPUS_FOLDER -max_total_time=240 -timeout=10 -rss_limit_mb=2000
+
+An input's first byte chooses what the rest is read as. Any exception but InputError is a finding,
+and so is a crash, a hang, or a load that breaks one of the graph's promises. The options are
+libFuzzer's; give a finding's file in place of the folder to run it again.
+"""
+
+import gzip
+import io
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import atheris
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+with atheris.instrument_imports(include=["kgalign"]):
+    from kgalign.errors import InputError
+    from kgalign.features.values import parse_values
+    from kgalign.graph import KnowledgeGraph
+    from kgalign.io import load, parquet, read_links, read_review  # noqa: F401 (to instrument it)
+    from kgalign.io.graphs import read_graph
+    from kgalign.io.images import read_images
+    from kgalign.io.keyed import Keys
+    from kgalign.io.log import Log
+    from kgalign.io.names import read_names
+
+KEYS = [Keys(pa.array(["a", "b"]), pa.array(["0", "1"]))]
+
+# Arrow's regular expressions and the compiled parsers give no coverage, so here are their words.
+WORDS = (
+    '" "" \t \n \r \r\n , ; | @@@ # ^^ @en <e:a> _: \\u \\U0010ffff \\ud800 \ufeff \xa0 ² ٣ ½ '
+    "head relation tail id value lang left right label decision sep= @prefix "
+    "e99 e-99 - + . / : ## 0000 9999 31 sep T12:00 pm Z &e; &#13; ]]> <<( )>> *a &a ! {} []"
+)
+ID_LAYOUT = ["ent_ids_1", "triples_1", "ent_ids_2", "triples_2", "ref_pairs", "training_attrs_1"]
+
+
+def check(graph: KnowledgeGraph) -> None:
+    entities = graph.entities.to_pylist()
+    assert len(set(entities)) == len(entities)
+    graph.literals.validate(full=True)
+
+
+def graph(path: Path) -> None:
+    check(read_graph(path, None, "left", Log()))
+
+
+def attributes(path: Path) -> None:
+    check(read_graph([], path, "left", Log()))
+
+
+def names(path: Path) -> None:
+    read_names(path, KEYS, Log())
+
+
+def images(path: Path) -> None:
+    read_images(path, KEYS, Log())
+
+
+def id_layout(path: Path) -> None:
+    folder = path.with_name(path.name + ".folder")
+    folder.mkdir(exist_ok=True)
+    contents = path.read_bytes().split(b"\f") + [b""] * len(ID_LAYOUT)
+    for name, content in zip(ID_LAYOUT, contents, strict=False):
+        (folder / name).write_bytes(content)
+    check(load(folder).left)
+
+
+def values(path: Path) -> None:
+    text = path.read_bytes().decode(errors="ignore").split("\n")
+    rows = np.arange(len(text))
+    parsed = parse_values(pa.table({"entity": rows, "attribute": rows // 4, "value": text}))
+    assert all(parsed.text.to_pylist())
+    assert not np.isinf(parsed.number).any()
+
+
+def saved(save: Callable[[io.BytesIO], None]) -> bytes:
+    save(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+TARGETS: list[tuple[Callable[[Path], object], str, bytes]] = [
+    (graph, "csv", b'Title\n\nhead,relation,tail\na,r,"b,\n""c"\n# no\nb,born,1990-01-02,\n'),
+    (graph, "tsv", b'<e:a>\tr\t"x\\u00e9"@en\r\ne:b\tr\t5^^<e:t>\r\ne:b\tname\t"open\r\n'),
+    (graph, "csv.gz", gzip.compress(b"x;y;z\n1;r;2\n2;s;1\n")),
+    (attributes, "csv", b's|p|o|lang|datatype\na|p|"5"^^xsd:int||\nb|p|x|fr|<e:t>\n'),
+    (graph, "ttl", b'@prefix : <e:> . :a :p [ :q "x\\u00e9"@fr, 1 ], <<( :a :p :b )>>, (_:b) .'),
+    (graph, "nq", b'<e:a> <e:p> "x"^^<e:t> <e:g> .\n_:b <e:p> <e:\\u00e9> .\n'),
+    (
+        graph,
+        "rdf",
+        b'<?xml version="1.0" encoding="latin1"?><!DOCTYPE r [<!ENTITY e "e:">]><r:RDF xmlns="e:" '
+        b'xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#"><T r:about="&e;a"><p xml:lang="fr">'
+        b'x</p><q r:parseType="Literal"><b/></q></T></r:RDF>',
+    ),
+    (
+        graph,
+        "pq",
+        saved(lambda to: pq.write_table(pa.table({"s": ["a"], "p": [1], "o": [0.5]}), to)),
+    ),
+    (read_links, "ttl", b"@prefix l: <e:> .\nl:a\tl:b\n"),
+    (read_links, "txt", b"<e:a> <SameAs> <e:b> .\nb = c\n"),
+    (
+        read_links,
+        "tsv",
+        b'#curie_map:\n#  l: "e:\\u00e9"\nsubject_id\tobject_id\tpredicate_modifier\nl:a\tl:b\t\n',
+    ),
+    (
+        read_links,
+        "xml",
+        b"<Alignment><Cell><entity1 resource='a'/><entity2 resource='b'/>"
+        b"<relation>=</relation></Cell></Alignment>",
+    ),
+    (read_review, "csv", b"left,right,decision\n'=a,\"b,'-\",yes\nc,d,\n"),
+    (names, "csv", b'id,name\na,"Ann"@en\nb,\n'),
+    (names, "json", b'[[0, ["an", "n"]], ["1", "B"], [2, null]]'),
+    (images, "npy", saved(lambda to: np.save(to, np.ones((2, 2), "f4")))),
+    (images, "npz", saved(lambda to: np.savez(to, ids=["a"], vectors=np.ones((1, 2))))),
+    (images, "pkl", pickle.dumps({np.int64(0): np.ones(2), 1: [1.0, 2.0]}, 2)),
+    (images, "pkl", pickle.dumps({"a": np.ones(2, "f4")}, 5)),
+    (values, "txt", b"1,234.5\n-1e9\n9 Sep 1990\n1783-##-##\n19900909\n1/2/2003 10:00 am\n"),
+    (values, "txt", "-383-1-1T00:00Z\nMay 5th, 990\n１２\n1'000,5\n2001-02\né x\n".encode()),
+    (id_layout, "ids", b"0\ta\n1\t\n\f0\t5\t1\n\f2\tx\n\f2\t6\t2\n\f0\t2\n\fa\tp\tq\n"),
+]
+
+
+def main() -> None:
+    if not (corpus := Path(sys.argv[1])).is_file():
+        corpus.mkdir(exist_ok=True)
+        for number, (_, _, example) in enumerate(TARGETS):
+            (corpus / f"example-{number}").write_bytes(bytes([number]) + example)
+    with tempfile.TemporaryDirectory() as folder:
+
+        @atheris.instrument_func
+        def read(data: bytes) -> None:
+            target, suffix, _ = TARGETS[int.from_bytes(data[:1]) % len(TARGETS)]
+            path = Path(folder, f"{target.__name__}.{suffix}")
+            path.write_bytes(data[1:])
+            try:
+                target(path)
+            except InputError as error:
+                named = folder in str(error) or "is empty" in str(error)
+                assert named, "A message must name the file."
+
+        words = Path(folder, "words")
+        escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in WORDS.split(" "))
+        words.write_text("".join(f'"{word}"\n' for word in escaped))
+        atheris.Setup([*sys.argv, f"-dict={words}"], read)
+        atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
