@@ -42,11 +42,11 @@ def test_a_job_that_cannot_fit_is_refused_before_it_trains(tmp_path, monkeypatch
     command = ["align", *graphs, "--links", tmp_path / "seeds.tsv", "--out", tmp_path / "run"]
     with monkeypatch.context() as patch:
         patch.delattr(models, "train")
-        message = refusal(
-            *command, "--model=otea", "--set=otea.dimension=1000000000", "--device=cpu"
-        )
-    assert "Training otea needs about" in message and "GB is free" in message
-    assert "Lower otea.dimension" in message and "--model none" in message
+        huge = "--set=ibmea.graph_size=1000000000", "--set=ibmea.sampling=never"
+        message = refusal(*command, *huge, "--device=cpu")
+    assert "Training ibmea needs about" in message and "GB is free" in message
+    for advice in ("Lower ibmea.graph_size", "ibmea.sampling=always", "--model none"):
+        assert advice in message
     assert not (tmp_path / "run").exists()
 
     monkeypatch.setattr(memory, "available", lambda device: 0)

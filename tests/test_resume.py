@@ -17,7 +17,7 @@ from kgalign import checkpoints, models, search
 from kgalign.checkpoints import files, state
 from kgalign.runs import jobs
 
-TASK = kgalign.synthetic_pair(120, unmatched=0.1, seed_ratio=0.7)
+TASK = kgalign.synthetic_pair(150, unmatched=0.1, seed_ratio=0.8)  # enough seeds to hold some back
 RESULTS = ("alignment.tsv", "candidates.parquet", "weights.safetensors", "state/curves.json")
 
 

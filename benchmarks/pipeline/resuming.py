@@ -1,6 +1,6 @@
 """Kill `kgalign align` at random moments, resume it each time, and compare the links.
 
-    python benchmarks/pipeline/resuming.py [--entities 3000] [--kills 20] [-- ALIGN OPTIONS]
+    python benchmarks/pipeline/resuming.py [--entities 1000] [--kills 20] [-- ALIGN OPTIONS]
 
 The job is a generated pair, with the default model and matcher on the CPU. It first runs twice
 undisturbed. Then a run is killed with SIGKILL again and again. One kill in eight lands in the first
@@ -84,7 +84,7 @@ def kill_once(command: list[str], run: Path, number: int, rng: random.Random) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--entities", type=int, default=3000)
+    parser.add_argument("--entities", type=int, default=1000)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0, help="of the moments")
     parser.add_argument("options", nargs="*", help="more options for kgalign align")

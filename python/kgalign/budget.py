@@ -11,7 +11,7 @@ from kgalign.graph import Task
 from kgalign.matching import MATCHERS
 
 _HOST = torch.device("cpu")
-_SIZES = ("dimension", "graph_size", "feature_size", "batch_size")
+_SIZES = ("dimension", "graph_size", "feature_size")
 
 
 def check_memory(task: Task, config: Config, device: torch.device) -> None:
@@ -23,17 +23,21 @@ def check_memory(task: Task, config: Config, device: torch.device) -> None:
 
     if config.model != "none" and models.usable_signals(config.model, task, config.without):
         settings = config.section(config.model)
-        needed = models.memory_needed(
-            config.model, task, settings, without=config.without, device=device
-        )
-        sizes = [key for key in vars(settings) if key in _SIZES]
-        advice = f"Lower {' or '.join(f'{config.model}.{key}' for key in sizes)} with --set"
-        if device.type == "cuda":
-            advice += ", or use --device cpu"
-        matcher = " --matcher evidence" if MATCHERS[config.matcher].needs_model else ""
-        _check(
-            f"Training {config.model}", needed, device, f"{advice}, or use --model none{matcher}"
-        )
+        needed = models.memory_needed(config.model, task, settings, without=config.without)
+        _check(f"Training {config.model}", needed, device, _ways_to_train(task, config, device))
+
+
+def _ways_to_train(task: Task, config: Config, device: torch.device) -> str:
+    name, settings = config.model, config.section(config.model)
+    sizes = [f"{name}.{key}" for key in vars(settings) if key in _SIZES]
+    ways = [f"Lower {' or '.join(sizes)} with --set"]
+    entities = task.left.num_entities + task.right.num_entities
+    if isinstance(settings, models.IbmeaConfig) and not settings.is_sampled(entities):
+        ways.append("--set ibmea.sampling=always")
+    if device.type == "cuda":
+        ways.append("use --device cpu")
+    matcher = " --matcher evidence" if MATCHERS[config.matcher].needs_model else ""
+    return ", or ".join([*ways, f"use --model none{matcher}"])
 
 
 def _check(step: str, needed: int, device: torch.device, advice: str) -> None:

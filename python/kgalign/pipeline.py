@@ -202,9 +202,9 @@ class _Job:
         if not trained:
             del self.seconds["train"]
             return None
-        embeddings = embeddings_from(trained["embeddings"], self.device)
-        self.trained = models.Trained(**trained | {"embeddings": embeddings})
-        return embeddings
+        trained["embeddings"] = embeddings_from(trained["embeddings"], self.device)
+        self.trained = models.Trained(**trained)
+        return self.trained.embeddings
 
     def _train(self, links: Indices) -> dict[str, Any]:
         config = self.config

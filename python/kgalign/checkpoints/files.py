@@ -64,7 +64,8 @@ def repair(folder: Path) -> None:
 
     Later checkpoints go too, since they may rest on the one that was lost.
     """
-    names, sound = latest(folder).keys(), set()
+    names = latest(folder).keys()
+    sound: set[Checkpoint] = set()
     while unchecked := {*latest(folder).values()} - sound:
         oldest = min(unchecked)
         try:
