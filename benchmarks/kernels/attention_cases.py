@@ -50,4 +50,4 @@ def case(nodes: int, pairs: int, dim: int) -> Case:
 
 
 HEADLINE = [case(38_960, 148_000, 300)]  # the size of DBP15K zh_en
-GRID = [case(50, 100, 17), case(100_000, 300_000, 17), case(3000, 30_000, 1024)]
+GRID = [case(300, 700, 31), case(60_000, 500_000, 17), case(5000, 20_000, 1024)]

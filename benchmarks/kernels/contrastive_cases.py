@@ -49,4 +49,4 @@ def cases(*shapes: tuple[int, int]) -> list[Case]:
 
 
 HEADLINE = cases((4500, 300), (7500, 300))
-GRID = cases((9, 17), (3001, 17), (700, 1024))
+GRID = cases((40, 64), (2500, 17), (1111, 1024))

@@ -28,4 +28,4 @@ def case(rows: int, dim: int) -> Case:
 
 
 HEADLINE = [case(38_960, 300), case(27_793, 100)]
-GRID = [case(*shape) for shape in [(1, 17), (333, 1024), (100_000, 17), (20_011, 129)]]
+GRID = [case(*shape) for shape in [(12, 33), (901, 1024), (70_001, 17), (9000, 250)]]

@@ -45,4 +45,4 @@ def case(batch: int, dim: int, count: int) -> Case:
 
 
 HEADLINE = [case(4096, 100, 1)]
-GRID = [case(*size) for size in [(1, 17, 1), (512, 1024, 3), (3000, 17, 64), (2048, 200, 64)]]
+GRID = [case(*size) for size in [(10, 50, 1), (700, 1024, 2), (1500, 17, 64), (9000, 128, 16)]]

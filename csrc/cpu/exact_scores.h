@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cfloat>
-#include <numeric>
 #include <stdexcept>
 #include <type_traits>
 
@@ -101,7 +100,7 @@ struct Segments {
   Segments(const Search& call, const Context& context, int64_t groups, int64_t least_keys)
       : tiles(ceil_div(call.num_keys, kTileRows)) {
     const int64_t wanted =
-        groups >= 4 * context.threads ? 1 : context.threads / std::gcd(groups, context.threads);
+        std::min<int64_t>(context.threads, ceil_div(4 * context.threads, groups));
     count = std::clamp<int64_t>(call.num_keys / std::max<int64_t>(least_keys, 512), 1, wanted);
   }
 

@@ -98,17 +98,28 @@ class ScoreBounds {
   // the last key are -inf.
   template <class See>
   KG_LAMBDA void estimate(const Panel& panel, int64_t tile, See see) const {
+    // Empty vectors matter only when there are few queries, and those are not quantised.
+    if constexpr (kPlain) {
+      if (panel.count <= kLanes) return estimate_first<1>(panel, tile, see);
+      if (panel.count <= 2 * kLanes) return estimate_first<2>(panel, tile, see);
+    }
+    estimate_first<kTileVectors>(panel, tile, see);
+  }
+
+ private:
+  template <int kVectors, class See>
+  KG_LAMBDA void estimate_first(const Panel& panel, int64_t tile, See see) const {
     const void* words = kPlain ? (tile + 1 < tiles ? key_row(call_, tile * kTileRows)
                                                    : static_cast<const void*>(packed_))
                                : packed_ + tile * kTileRows * steps_;
-    Sum sums[kTileRows][kTileVectors];
-    for_tile([&](int r, int v) KG_LAMBDA { sums[r][v] = panel.start[v]; });
+    Sum sums[kTileRows][kVectors];
+    for_tile<kVectors>([&](int r, int v) KG_LAMBDA { sums[r][v] = panel.start[v]; });
     const Ahead next{static_cast<const uint32_t*>(words) + kTileRows * steps_, kTileRows};
     // Packed keys are interleaved, so that a tile is read in one stream.
     const Strided rows = kPlain ? Strided{words, steps_, 1} : Strided{words, 1, kTileRows};
     multiply_tile<Format>(rows, panel.words, kPanel, steps_, next, sums);
     const KeyTile& keys = keys_[tile];
-    KG_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+    KG_UNROLL for (int v = 0; v < kVectors; ++v) {
       Floats estimates[kTileRows];
       KG_UNROLL for (int r = 0; r < kTileRows; ++r) {
         if constexpr (kPlain) {
@@ -121,7 +132,6 @@ class ScoreBounds {
     }
   }
 
- private:
   struct KeyTile {
     float scale, bias[kTileRows];
     float size, slack, longest;  // the largest among its keys

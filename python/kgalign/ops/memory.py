@@ -38,7 +38,7 @@ def empty(shape: Sequence[int], like: Tensor, dtype: torch.dtype | None = None) 
         view = memoryview(block)
         weakref.finalize(view, _keep_block, block)
         storage = torch.frombuffer(view, dtype=torch.uint8, count=size).untyped_storage()
-        tensor = like.new_empty(0, dtype=dtype).set_(storage, 0, shape)
+        tensor = like.new_empty(0, dtype=dtype).set_(storage).resize_(shape)
     cpu.advise_huge_pages(tensor.data_ptr(), size)
     return tensor
 
