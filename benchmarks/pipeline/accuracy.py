@@ -23,6 +23,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 import kgalign
+from kgalign.evaluation import judge
 from kgalign.graph import (
     SIDES,
     GraphBuilder,
@@ -149,8 +150,6 @@ def calibration(run: kgalign.Run, reference: Indices) -> tuple[str, str]:
 
     The error is over every proposed link that the reference can judge, whatever its confidence.
     """
-    from kgalign.evaluation import judge
-
     links = run.result.proposals
     judged, correct = judge(links.pairs, reference)
     assert links.confidence is not None

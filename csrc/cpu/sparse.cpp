@@ -41,12 +41,27 @@ void offer_product(const TopEntries& call, int64_t row, float* sums, int32_t* to
   }
 }
 
+// The right rows come in no order, and on a large graph each would miss the cache several times.
+KG_INLINE void prefetch_ahead(const PairDots& call, int64_t pair) {
+  constexpr int64_t kAhead = 8, kEntries = 32;
+  if (pair + 2 * kAhead >= call.num_pairs) return;
+  const int64_t soon = call.pairs[2 * (pair + kAhead) + 1];
+  if (!call.right_starts) return prefetch_row(call.right_values + soon * call.width, call.width);
+  __builtin_prefetch(call.right_starts + call.pairs[2 * (pair + 2 * kAhead) + 1]);
+  const int64_t start = call.right_starts[soon];
+  for (int64_t entry = start; entry < start + kEntries; entry += 16) {
+    __builtin_prefetch(call.right_columns + entry);
+    __builtin_prefetch(call.right_values + entry);
+  }
+}
+
 void sparse_dots(const PairDots& call, int64_t begin, int64_t end, float* dense) {
   for (int64_t pair = begin; pair < end;) {
     const int64_t row = call.pairs[2 * pair];
     const int64_t first = call.left_starts[row], last = call.left_starts[row + 1];
     for (int64_t a = first; a < last; ++a) dense[call.left_columns[a]] += call.left_values[a];
     for (; pair < end && call.pairs[2 * pair] == row; ++pair) {
+      prefetch_ahead(call, pair);
       const int64_t other = call.pairs[2 * pair + 1];
       const int64_t stop = first < last ? call.right_starts[other + 1] : 0;
       float sum = 0.0f;
@@ -99,12 +114,10 @@ void run(const TopEntries& call, Context& context) {
           best.offer(Entry::of(call.left_values[a], call.left_columns[a]));
         }
       }
-      const int64_t found = std::min(best.size(), room);
-      for (int64_t i = found; i < room; ++i) best.offer(Entry::of(-kInfinity, call.width + i));
-      const Entry* sorted = best.sorted();  // which needs all its places filled
+      const Entry* sorted = best.sorted();
       for (int64_t i = 0; i < room; ++i) {
-        call.columns[start + i] = i < found ? sorted[i].index() : 0;
-        call.values[start + i] = i < found ? sorted[i].score() : 0.0f;
+        call.columns[start + i] = i < best.size() ? sorted[i].index() : 0;
+        call.values[start + i] = i < best.size() ? sorted[i].score() : 0.0f;
       }
     }
   });
@@ -125,6 +138,7 @@ void run(const PairDots& call, Context& context) {
   parallel_for(context, call.num_pairs, 4096, [&](int64_t begin, int64_t end, int thread) {
     if (call.left_starts) return sparse_dots(call, begin, end, dense[thread]);
     for (int64_t pair = begin; pair < end; ++pair) {
+      prefetch_ahead(call, pair);
       call.dots[pair] = dot(call.left_values + call.pairs[2 * pair] * call.width,
                             call.right_values + call.pairs[2 * pair + 1] * call.width, call.width);
     }

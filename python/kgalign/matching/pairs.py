@@ -44,7 +44,7 @@ class PairSet:
 
     def totals(self, side: int, values: Floats) -> Floats:
         """The sum of the values of each entity's pairs."""
-        return np.bincount(self.ends[side], values, self.shape[side])
+        return np.bincount(self.ends[side], values, self.shape[side]).astype(float, copy=False)
 
     def best(self, side: int, score: Floats, k: int) -> Indices:
         """[entities, k]: the positions of each entity's best pairs, best first, padded with -1."""

@@ -10,16 +10,19 @@ import torch
 from scipy.sparse import csr_array
 
 from kgalign.graph import Task
-from kgalign.matching.assignment import AssignedScores, Setting, assign
+from kgalign.matching.assignment import AssignedScores, Assignment, Setting, assign
 from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching
 from kgalign.matching.confidence import UNCALIBRATED, Calibration, calibrate, count_links
 from kgalign.matching.pairs import PairSet, Shape, one_to_one
 from kgalign.matching.products import Vectors
 from kgalign.matching.scorer import Feature, Scorer
 from kgalign.matching.search import nearest
-from kgalign.matching.sources import Belief, Correspondence, Source
+from kgalign.matching.sources import Belief, Correspondence, Measure, Source
 
-_FOUND = 10  # new candidates for an entity from each search
+_FOUND = 48  # new candidates for an entity, shared out among the indexes
+_MIN_FOUND = 5
+_FOUND_WHEN_SETTLED = 2  # from each index
+_PAIRS_A_BLOCK = 1 << 20
 _KEPT = 16  # candidates of an entity that enter the assignment
 _CARRIED = 6  # those of them that are measured again in the next round
 _SETTLED = 0.9
@@ -38,6 +41,7 @@ class Rounds:
     ) -> None:
         self.shape: Shape = (task.left.num_entities, task.right.num_entities)
         self.correspondences: list[Correspondence] = []
+        self.assignment: Assignment
         self.calibration = Calibration()
         self._steady = anchors[:0]
         self._rejected = task.rejected_links
@@ -73,25 +77,24 @@ class Rounds:
 
     def run(self, sources: Sequence[Source], examples: Indices) -> None:
         """One round. The scorer is first fitted to `examples`, which must not be anchors."""
-        evidence = [source(self.belief) for source in sources]
-        self.correspondences = [match for part in evidence for match in part.correspondences]
-        indexes = [index for part in evidence for index in part.indexes]
-        self.candidates = self._search(indexes)
+        self._measures: dict[Feature, Measure] = {}  # frees the last round's evidence
+        self.candidates = self._search(self._gather(sources))
+        touched = np.zeros(len(self.candidates), bool)
+        for side, ends in enumerate(self.candidates.ends):
+            touched |= np.isin(ends, examples[:, side])
+        nearby = self.candidates.subset(np.flatnonzero(touched))
+        measured = self._measure(nearby.pairs)
+        if self._scorer is None or self._scorer.features != tuple(self._measures):
+            centre = measured.sum(dim=0) / max(len(nearby), 1)
+            self._scorer = Scorer(list(self._measures), centre, min(self.shape), self._rng)
+        if len(nearby):
+            self._scorer.fit(nearby, measured, examples, self.free)
 
-        measures = {key: measure for part in evidence for key, measure in part.measures.items()}
-        measured = torch.empty(len(measures), len(self.candidates))
-        for row, measure in zip(measured.numpy(), measures.values(), strict=True):
-            row[:] = measure(self.candidates.pairs)
-
-        if self._scorer is None or self._scorer.features != tuple(measures):
-            centre = measured.sum(dim=1) / max(len(self.candidates), 1)
-            self._scorer = Scorer(list(measures), centre, min(self.shape), self._rng)
-        if len(examples) and len(self.candidates):
-            self._scorer.fit(self.candidates, measured.T, examples, self.free)
-        self._score = self._scorer.score(measured.T)
-        kept = self.candidates.best_of_either(self._score, _KEPT)
-        self._measured = measured.T, kept
-        self._settle(kept)
+        self._score = np.empty(len(self.candidates), np.float32)
+        self._score[touched] = self._scorer.score(measured)
+        for part in _blocks(np.flatnonzero(~touched)):
+            self._score[part] = self._scorer.score(self._measure(self.candidates.pairs[part]))
+        self._settle(self.candidates.best_of_either(self._score, _KEPT))
         if count := count_links(self.candidates, self.assignment, examples):
             self._all_links = count + len(self._anchors)
             self.assignment = assign(self.candidates, self._score, self._setting)
@@ -120,8 +123,8 @@ class Rounds:
         shown = self.candidates.best_of_either(log_odds, count)
         contributions = {}
         if self._scorer is not None:
-            measured, kept = self._measured
-            contributions = self._scorer.contributions(measured[kept[shown]])
+            parts = [self._scorer.contributions(self._measure(p)) for p in _blocks(pairs[shown])]
+            contributions = {kind: np.concatenate([p[kind] for p in parts]) for kind in parts[0]}
             contributions["prior"] = self._score[shown] - sum(contributions.values())
             contributions["competition"] = (log_odds - self._score)[shown]
         return Matching(
@@ -188,16 +191,39 @@ class Rounds:
             self._steady = sure
         return Belief(soft, sure, self._steady)
 
+    def _gather(self, sources: Sequence[Source]) -> list[tuple[Vectors, Vectors]]:
+        """Take this round's measures and correspondences from the sources, and give the indexes."""
+        evidence = [source(self.belief) for source in sources]
+        self._measures = {key: value for part in evidence for key, value in part.measures.items()}
+        self.correspondences = [match for part in evidence for match in part.correspondences]
+        return [index for part in evidence for index in part.indexes]
+
+    def _measure(self, pairs: Indices) -> torch.Tensor:
+        """[pairs, features]"""
+        measured = np.empty((len(self._measures), len(pairs)), np.float32)
+        for row, measure in zip(measured, self._measures.values(), strict=True):
+            row[:] = measure(pairs)
+        return torch.from_numpy(measured).T
+
     def _search(self, indexes: list[tuple[Vectors, Vectors]]) -> PairSet:
         """The last round's best pairs, and each entity's nearest among those not yet settled."""
         settled = self.links(_SETTLED)
-        asking = [np.flatnonzero(free) for free in self._free]
-        open_ = [np.setdiff1d(asking[side], settled[:, side]) for side in (0, 1)]
+        open_ = [
+            np.setdiff1d(np.flatnonzero(free), settled[:, side], assume_unique=True)
+            for side, free in enumerate(self._free)
+        ]
         parts = [
             self.candidates.pairs[self.candidates.best_of_either(score, _CARRIED)]
             for score in (self._score, self.assignment.log_odds)
         ]
-        for left, right in indexes:
-            parts.append(nearest(left, right, asking[0], open_[1], _FOUND))
-            parts.append(nearest(right, left, asking[1], open_[0], _FOUND)[:, ::-1])
+        count = max(_FOUND // max(len(indexes), 1), _MIN_FOUND)
+        for index in indexes:
+            for side, order in enumerate((1, -1)):
+                asking = [(open_[side], count), (settled[:, side], _FOUND_WHEN_SETTLED)]
+                found = nearest(index[side], index[1 - side], asking, open_[1 - side])
+                parts.append(found[:, ::order])
         return PairSet.union(parts, self.shape, self._rejected)
+
+
+def _blocks(rows: Indices) -> list[Indices]:
+    return np.array_split(rows, len(rows) // _PAIRS_A_BLOCK + 1)

@@ -14,19 +14,25 @@ _ENTITIES_A_TOKEN = 128
 
 
 def nearest(
-    queries: Vectors, keys: Vectors, query_rows: Indices, key_rows: Indices, k: int
+    queries: Vectors, keys: Vectors, asking: list[tuple[Indices, int]], key_rows: Indices
 ) -> Indices:
-    """Up to k pairs (query, key) for each of `query_rows`: its largest dots among `key_rows`."""
-    if not len(query_rows) or not len(key_rows):
-        return np.empty((0, 2), np.int64)
-    if isinstance(queries, csr_array):
+    """Pairs (query, key) with the largest dots among `key_rows`.
+
+    `asking` lists rows of the queries, each lot with how many keys its rows may have.
+    """
+    parts = [np.empty((0, 2), np.int64)]
+    asking = [(rows, min(k, len(key_rows))) for rows, k in asking if len(rows) and len(key_rows)]
+    if isinstance(queries, csr_array) and isinstance(keys, csr_array):
         postings = shortened(keys[key_rows].T.tocsr(), _ENTITIES_A_TOKEN)
-        asking = queries[query_rows]
-        asking.data[np.diff(postings.indptr)[asking.indices] == 0] = 0
-        asking.eliminate_zeros()
-        found = top_product(shortened(asking, _TOKENS_A_QUERY), postings, k)
-        return np.column_stack([query_rows[row_of_entries(found)], key_rows[found.indices]])
-    k = min(k, len(key_rows))
-    dots, index = search.nearest(queries[query_rows], keys[key_rows], k)
-    pairs = np.column_stack([query_rows.repeat(k), key_rows[index.cpu().numpy().ravel()]])
-    return pairs[dots.cpu().numpy().ravel() > 0]
+        for rows, k in asking:
+            tokens = queries[rows]
+            tokens.data[np.diff(postings.indptr)[tokens.indices] == 0] = 0
+            tokens.eliminate_zeros()
+            found = top_product(shortened(tokens, _TOKENS_A_QUERY), postings, k)
+            parts.append(np.column_stack([rows[row_of_entries(found)], key_rows[found.indices]]))
+    else:
+        for rows, k in asking:
+            dots, index = search.nearest(queries[rows], keys[key_rows], k)
+            pairs = np.column_stack([rows.repeat(k), key_rows[index.cpu().numpy().ravel()]])
+            parts.append(pairs[dots.cpu().numpy().ravel() > 0])
+    return np.concatenate(parts)

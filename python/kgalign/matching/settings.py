@@ -47,7 +47,7 @@ class SinkhornConfig(GreedyConfig):
 class EvidenceConfig(SinkhornConfig):
     """Joint assignment on neighbours, values, names and the embeddings, in rounds."""
 
-    held_back: float = 0.3
+    held_back: float = 0.4
     rounds: int = 16
     """The most rounds before the model is trained. They end once the links stop growing."""
     final_rounds: int = 2

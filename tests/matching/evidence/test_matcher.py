@@ -5,6 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import kgalign
 from kgalign import checkpoints
@@ -152,8 +154,8 @@ def test_names_in_another_script_are_learnt_from_the_links():
     task = synthetic_pair(600, values=False)
     cyrillic = {ord("a") + i: 0x430 + i for i in range(26)}
     task = with_values(task, "label", lambda name: name.lower().translate(cyrillic))
-    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")))
-    assert precision > 0.85 and recall > 0.35
+    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")), 0.9)
+    assert precision > 0.9 and recall > 0.2
 
 
 def test_a_small_graph_finds_its_place_in_a_large_one():
@@ -197,6 +199,36 @@ def test_embeddings_alone_are_enough(options, seed_ratio):
     assert min(precision_and_recall(task, matching)) > 0.85
     held_back = matching.estimate.held_back if matching.estimate else 0
     assert among(taught[0], task.seed_links).sum() == len(task.seed_links) - held_back
+
+
+PEOPLE = ["Ann", "Bob", "Cy", "Di", "Ed", "Flo", "Gus"]
+entity = st.sampled_from(PEOPLE)
+edges = st.lists(st.tuples(entity, st.sampled_from("rs"), entity), max_size=12)
+value = st.sampled_from([None, "", "0", "1", "-2.5", "1e99", "1990-01-02", "word", "two words"])
+literals = st.lists(st.tuples(entity, st.sampled_from(["name", "p"]), value), max_size=30)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    st.lists(st.tuples(edges, literals), min_size=2, max_size=2),
+    st.sets(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=7),
+    st.sets(st.sampled_from(SIGNALS), max_size=2),
+)
+def test_any_small_task_gives_well_formed_links(sides, seeds, without):
+    graphs = []
+    for side, tables in zip(SIDES, sides, strict=True):
+        builder = GraphBuilder(side)
+        builder.add_entities(pa.array(PEOPLE))
+        for add, rows in zip((builder.add_edges, builder.add_literals), tables, strict=True):
+            add(*(pa.array([row[i] for row in rows], pa.string()) for i in range(3)))
+        graphs.append(builder.build()[0])
+    task = Task(*graphs, np.array(sorted(seeds)))
+    with np.errstate(all="raise", under="ignore"):
+        links = match(task, without).links
+    assert one_to_one(links.pairs).all() and np.isfinite(links.score).all()
+    assert all(
+        np.isin(ends, free).all() for ends, free in zip(links.pairs.T, unlinked(task), strict=True)
+    )
 
 
 @pytest.mark.parametrize("stop_at", [2, 5])

@@ -125,7 +125,12 @@ def translate(left: Facts, right: Facts, owners: Indices, objects: Indices) -> T
 
 
 def shared_facts(
-    kind: str, left: Facts, right: Facts, translation: Translation, same: csr_array
+    kind: str,
+    left: Facts,
+    right: Facts,
+    translation: Translation,
+    same: csr_array,
+    cosine_weight: float,
 ) -> Evidence:
     """Each entity predicts its partner's facts, and a candidate is judged by how many it has.
 
@@ -155,16 +160,13 @@ def shared_facts(
         surprise = scale_columns(predicted, other.tokens.shape[0] / other.token_owners)
         surprise = shortened(with_values(surprise, np.log1p(surprise.data)), MAX_FACTS)
 
-        order = 1 if side == 0 else -1
-        name = ("forward", "backward")[side]
+        order, name = ((1, "forward"), (-1, "backward"))[side]
         evidence.measures[Feature(kind, f"{name} facts", 0.4, 3)] = log_dots(
             *(surprise, other.shares)[::order]
         )
-        evidence.compare(
-            Feature(kind, f"{name} cosine", 2.5 if kind == "neighbours" else 0.5),
-            *(unit_rows(surprise), other.rare)[::order],
-            True,
-        )
+        vectors = (unit_rows(surprise), other.rare)[::order]
+        feature = Feature(kind, f"{name} cosine", cosine_weight)
+        evidence.compare(feature, vectors[0], vectors[1], search=True)
         expected.append(np.log1p(row_norms(surprise)))
     evidence.describe(Feature(kind, "expected", -0.3, 3), *expected)
 

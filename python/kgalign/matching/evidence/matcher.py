@@ -90,6 +90,8 @@ def match(
                     break
 
     run(_ALONE, config.rounds, held)
+    if len(held) and resumed_stage == _ALONE:
+        checkpoint(_WITH_MODEL, 0, now=True)
     # A model that has memorised the rounds' links can only repeat them, so it sees them only when
     # there are too few seeds to train on.
     taught = anchors if len(held) else np.concatenate([anchors, rounds.links(_SURE)])
@@ -141,6 +143,8 @@ class _Sources:
             "names": all(side.null_count < len(side) for side in names),
         }
         self.signals = [name for name, there in present.items() if there and name not in without]
+        if config.text_model and "names" not in self.signals:
+            progress.warn("the text model has no effect, since no names are in use.")
         relations, attributes = (name in self.signals for name in ("relations", "attributes"))
 
         self.all: list[Source] = []
@@ -155,7 +159,7 @@ class _Sources:
             meanings = None
             if config.text_model:
                 meanings = embed_names(names, config.text_model, device)
-            evidence = name_evidence(*names, meanings)
+            evidence = name_evidence(names[0], names[1], meanings)
             self._name_indexes = evidence.indexes
             self.all += [lambda belief: evidence, Lexicon(*map(normalise, names))]
 

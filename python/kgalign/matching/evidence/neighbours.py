@@ -46,7 +46,7 @@ class Neighbours:
         near = [unit_rows(part) for part in weighted]
         norms = [row_norms(part) for part in weighted]
 
-        evidence.compare(Feature(KIND, "cosine", 4), *near, search=True)
+        evidence.compare(Feature(KIND, "cosine", 4), near[0], near[1], search=True)
         evidence.measures[Feature(KIND, "shared", 0.2, 3)] = log_dots(
             weighted[0], with_values(weighted[1], np.ones(weighted[1].nnz))
         )
@@ -59,18 +59,20 @@ class Neighbours:
             reached = top_product(edges, shortened(own, _PASSED_ON), _TWO_HOPS)
             # An entity is two hops from itself, and its current link must not vouch for itself.
             far.append(unit_rows(reached - reached.multiply(names > 0)))
-        evidence.compare(Feature(KIND, "two hops", 2.5), *far, search=True)
+        evidence.compare(Feature(KIND, "two hops", 2.5), far[0], far[1], search=True)
         evidence.compare(Feature(KIND, "one and two hops", 0), near[0], far[1])
         evidence.compare(Feature(KIND, "two and one hops", 0), far[0], near[1])
         return evidence
 
     def _typed_evidence(self, belief: Belief) -> Evidence:
         translation = translate(*self._facts, belief.sure, belief.sure)
-        evidence = shared_facts(KIND, *self._facts, translation, belief.soft)
+        evidence = shared_facts(KIND, *self._facts, translation, belief.soft, cosine_weight=2.5)
         left, right = self._relations
         evidence.correspondences = [
-            Correspondence("relation", left[a], right[b % len(right)], b >= len(right), *strength)
-            for a, b, *strength in translation.best()
+            Correspondence(
+                "relation", left[a], right[b % len(right)], b >= len(right), weight, count
+            )
+            for a, b, weight, count in translation.best()
             if a < len(left)
         ]
         return evidence

@@ -16,8 +16,9 @@ from kgalign.matching.scorer import Feature
 from kgalign.matching.sources import Belief, Evidence
 
 KIND = "profile"
-_WIDTH = 96
-_COMMON = 48
+_MIN_CLASS = 20
+_WIDTH = 192
+_COMMON = 64
 _RIDGE = 0.02
 _MAX_LINKS = 20_000
 
@@ -67,11 +68,21 @@ def _profile(graph: KnowledgeGraph, signals: Collection[str]) -> csr_array:
         parts += [
             count_matrix(end, relation, (size, graph.num_relations)) for end in (heads, tails)
         ]
+        if "structure" in signals:
+            parts += [_classes(*ends, relation, size) for ends in ((heads, tails), (tails, heads))]
     if "attributes" in signals:
         entity, attribute = (graph.literals[name].to_numpy() for name in ("entity", "attribute"))
         parts.append(count_matrix(entity, attribute, (size, graph.num_attributes)).sign())
     counts = hstack(parts, format="csr")
     return with_values(counts, np.log1p(counts.data))
+
+
+def _classes(owners: Indices, others: Indices, relation: Indices, size: int) -> csr_array:
+    """Edges that many entities have, such as a type, which tell a kind even while unlinked."""
+    _, edge, count = np.unique(relation << 32 | others, return_inverse=True, return_counts=True)
+    common = count >= _MIN_CLASS
+    column = (np.cumsum(common) - 1)[edge]
+    return count_matrix(owners[common[edge]], column[common[edge]], (size, int(common.sum())))
 
 
 def _around(graph: KnowledgeGraph, profile: Tensor) -> Tensor:

@@ -5,15 +5,19 @@ graph as readily as two of different graphs, so the pairs within each graph tell
 pairs across are accidents. A way of pairing is used only when few are.
 """
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
+from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
 from kgalign.features.sparse import count_matrix, row_of_entries, with_values
+from kgalign.features.values import Values
 from kgalign.graph import distinct_links, positions
-from kgalign.matching.base import Floats, Indices
+from kgalign.matching.base import Indices
 from kgalign.matching.evidence.values import SharedValues
 from kgalign.matching.pairs import PairSet, one_to_one
 from kgalign.matching.products import Vectors, pair_dots
@@ -32,61 +36,60 @@ def first_links(values: SharedValues | None, names: list[tuple[Vectors, Vectors]
     return links[one_to_one(links)]
 
 
-def _beyond_chance(across: Floats, left: Floats, right: Floats, size: Floats) -> Floats:
+def _beyond_chance(across: Any, left: Any, right: Any, size: Any) -> NDArray[np.bool_]:
     """Whether few pairs across are accidents, given the pairs within the left and the right."""
     unseen = np.minimum(size / 200, 1)
     accidents = 2 * np.sqrt((left + unseen) * (right + unseen))
     return (across >= 2) & (accidents <= _MAX_ACCIDENTS * across)
 
 
-def _by_value(values: SharedValues) -> Indices:
-    """Entities that alone have some value, for each pair of attributes."""
-    size = len(values.vocabulary)
-    once, twice, holders, sizes = [], [], [], []
-    has = []
-    following = _following(values.vocabulary)
-    for side, code in zip(values.sides, values.codes, strict=True):
-        shape = size, int(side.attribute.max()) + 1
-        counts = count_matrix(code, side.attribute, shape)
-        value = row_of_entries(counts)
-        owners = csr_array((side.entity + 1, (code, side.attribute)), shape=shape)
-        # Row numbers and other serial codes agree between any two files.
-        chained = np.flatnonzero(following[value] >= 0)
-        serial = np.zeros(counts.nnz, bool)
-        if len(chained):
-            serial[chained] = counts[following[value[chained]], counts.indices[chained]] > 0
-        per_attribute = np.bincount(counts.indices, minlength=shape[1])
-        dense = np.bincount(counts.indices, serial, shape[1]) > 0.5 * per_attribute
-        usable = ~dense[counts.indices] & (np.diff(counts.indptr) <= _MAX_ATTRIBUTES)[value]
-        for parts, wanted in ((once, 1), (twice, 2)):
-            parts.append(_cells(counts, usable & (counts.data == wanted)))
-        has.append(_cells(counts, usable))
-        holders.append(owners)
-        sizes.append(per_attribute)
+class _Census:
+    """[values, attributes] matrices that say how often one graph has each value."""
 
-    across = (once[0].T @ once[1]).tocoo()
+    def __init__(self, values: Values, code: Indices, following: Indices) -> None:
+        shape = len(following), int(values.attribute.max()) + 1
+        counts = count_matrix(code, values.attribute, shape)
+        value, attribute = row_of_entries(counts), counts.indices
+        self.sizes = np.bincount(attribute, minlength=shape[1])
+        # Row numbers and other serial codes agree between any two files.
+        continued = np.isin(following[value] << 32 | attribute, value << 32 | attribute)
+        serial = np.bincount(attribute, continued, shape[1]) > self.sizes / 2
+        usable = ~serial[attribute] & (np.diff(counts.indptr) <= _MAX_ATTRIBUTES)[value]
+        self.ever = _cells(counts, usable)
+        self.once, self.twice = (_cells(counts, usable & (counts.data == n)) for n in (1, 2))
+        holders = csr_array((values.entity + 1.0, (code, values.attribute)), shape=shape)
+        self.holder = holders.multiply(self.once).tocsr()
+        """Where a value occurs once: its entity, plus 1."""
+
+
+def _by_value(values: SharedValues) -> Indices:
+    """Entities that alone have some value, under each pair of attributes that beats chance."""
+    following = _following(values.vocabulary)
+    left, right = (
+        _Census(side, code, following)
+        for side, code in zip(values.sides, values.codes, strict=True)
+    )
+    across = (left.once.T @ right.once).tocoo()
     if not across.nnz:
         return distinct_links()
     a, b = across.coords
-    within_left = twice[0].sum(axis=0)[a] - (twice[0].T @ has[1]).tocsr()[a, b]
-    within_right = twice[1].sum(axis=0)[b] - (has[0].T @ twice[1]).tocsr()[a, b]
-    trusted = _beyond_chance(
-        across.data, within_left, within_right, np.minimum(sizes[0][a], sizes[1][b])
-    )
+    within_left = left.twice.sum(axis=0)[a] - (left.twice.T @ right.ever).tocsr()[a, b]
+    within_right = right.twice.sum(axis=0)[b] - (left.ever.T @ right.twice).tocsr()[a, b]
+    size = np.minimum(left.sizes[a], right.sizes[b])
+    trusted = _beyond_chance(across.data, within_left, within_right, size)
     fields = count_matrix(a[trusted], b[trusted], across.shape)
 
-    # [values, right attributes]: the left holder, where one trusted left attribute has the value.
-    reached = (once[0] @ fields).multiply(once[1]).tocoo()
-    if not reached.nnz:
+    # [values, right attributes]: how many left attributes that go with it have the value once.
+    reached = (left.once @ fields).multiply(right.once).tocoo()
+    cells = tuple(axis[reached.data == 1] for axis in reached.coords)
+    if not len(cells[0]):
         return distinct_links()
-    left = (once[0].astype(np.int64).multiply(holders[0]) @ fields.astype(np.int64)).tocsr()
-    single = reached.data == 1
-    cells = reached.row[single], reached.col[single]
-    return np.column_stack([left[cells], holders[1][cells]]) - 1
+    holders = (left.holder @ fields)[cells], right.holder[cells]
+    return np.column_stack(holders).astype(np.int64) - 1
 
 
-def _cells(matrix: csr_array, chosen: Floats) -> csr_array:
-    ones = with_values(matrix, chosen).copy()
+def _cells(matrix: csr_array, chosen: NDArray[np.bool_]) -> csr_array:
+    ones = with_values(matrix, chosen.astype(np.float32)).copy()
     ones.eliminate_zeros()
     return ones
 
@@ -111,8 +114,8 @@ def _by_name(left: Vectors, right: Vectors) -> Indices:
     )
     split, total = left.shape[0], pooled.shape[0]
     everyone = np.arange(total)
-    pairs = nearest(pooled, pooled, everyone, everyone, 6)
-    pairs = PairSet.union([pairs, pairs[:, ::-1]], (total, total), np.column_stack([everyone] * 2))
+    found = nearest(pooled, pooled, [(everyone, 6)], everyone)
+    pairs = PairSet.union([found, found[:, ::-1]], (total, total), np.column_stack([everyone] * 2))
     cosine = pair_dots(pooled, pooled, pairs.pairs)
     best = pairs.best(0, cosine, 2)
     first, second = 1 - np.append(cosine, 0)[best].T
@@ -123,7 +126,9 @@ def _by_name(left: Vectors, right: Vectors) -> Indices:
     across = (x < split) & (y >= split)
     for distance in _MAX_DISTANCES:
         near = first[x] < distance
-        counts = [np.sum(near & kind) for kind in (across, y < split, x >= split)]
-        if _beyond_chance(*counts, min(split, total - split)):
+        crossing, on_left, on_right = [
+            np.sum(near & kind) for kind in (across, y < split, x >= split)
+        ]
+        if _beyond_chance(crossing, on_left, on_right, min(split, total - split)):
             return np.column_stack([x, y - split])[near & across]
     return distinct_links()

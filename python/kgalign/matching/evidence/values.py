@@ -78,7 +78,7 @@ class ValueEvidence:
     def __call__(self, belief: Belief) -> Evidence:
         left, right = self._facts
         translation = translate(left, right, belief.sure, self._equal)
-        evidence = shared_facts(KIND, left, right, translation, self._same)
+        evidence = shared_facts(KIND, left, right, translation, self._same, cosine_weight=0.5)
         evidence.compare(Feature(KIND, "words", 2), *self._words, search=True)
 
         fields = self._fields.learn(belief.sure)
@@ -86,11 +86,10 @@ class ValueEvidence:
         evidence.measures[Feature(KIND, "disagreement", -0.7, 5)] = fields.disagreement
         evidence.indexes += fields.indexes()
 
-        matches = {(a, b): strength for a, b, *strength in (*translation.best(), *fields.matches())}
+        matches = {match[:2]: match for match in (*translation.best(), *fields.matches())}
+        left_names, right_names = self._attributes
         evidence.correspondences = [
-            Correspondence(
-                "attribute", self._attributes[0][a], self._attributes[1][b], False, *strength
-            )
-            for (a, b), strength in matches.items()
+            Correspondence("attribute", left_names[a], right_names[b], False, weight, count)
+            for a, b, weight, count in matches.values()
         ]
         return evidence
