@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -59,7 +60,8 @@ def write_table(table: pa.Table, path: Path) -> None:
 
 
 def read_table(path: Path) -> pa.Table:
-    with _reading(path), path.open("rb") as file:
+    # Arrow's threads let go of a Python file late, and abort the process if it is exiting by then.
+    with _reading(path), pa.OSFile(os.fsencode(path)) as file:
         return pq.ParquetFile(file).read().combine_chunks()
 
 
