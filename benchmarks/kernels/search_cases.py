@@ -41,10 +41,12 @@ def build_topk(kind: str, shape: tuple[int, int, int], k: int, device: str) -> C
             os.environ["OPENBLAS_CORETYPE"] = "SkylakeX"
         import faiss
 
-        faiss.cvar.distance_compute_blas_query_bs = 1024
-        contenders["FAISS"] = partial(
-            faiss.knn, queries.numpy(), keys.numpy(), k, faiss.METRIC_INNER_PRODUCT
-        )
+        faiss.cvar.distance_compute_blas_query_bs = 2048
+        faiss.cvar.distance_compute_blas_database_bs = 512
+        parts, rows = [part.numpy() for part in queries.split(12_500)], keys.numpy()
+        contenders["FAISS"] = lambda: [
+            faiss.knn(part, rows, k, faiss.METRIC_INNER_PRODUCT) for part in parts
+        ]
     return contenders
 
 

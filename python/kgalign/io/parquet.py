@@ -16,7 +16,8 @@ _BATCH_BYTES = 64 << 20
 
 def read_batches(path: Path, most_rows: int) -> Iterator[pa.RecordBatch]:
     with open_seekable(path) as stream:
-        file = pq.ParquetFile(stream)
+        # Arrow's threads can abort the process if they still hold a Python file when it exits.
+        file = pq.ParquetFile(stream, pre_buffer=False)
         metadata = file.metadata
         limits.check_count(path, metadata.num_rows, limits.ROWS, "rows")
         limits.check_count(path, metadata.num_columns, limits.COLUMNS, "columns")
@@ -29,7 +30,8 @@ def read_batches(path: Path, most_rows: int) -> Iterator[pa.RecordBatch]:
         for group, chunks in enumerate(groups):
             widest = _widest_row(stream, metadata, group, chunks)
             limits.check_count(path, widest, limits.LINE_BYTES, "bytes a row")
-            yield from file.iter_batches(min(most_rows, _BATCH_BYTES // (widest + 1)), [group])
+            rows = min(most_rows, _BATCH_BYTES // (widest + 1))
+            yield from file.iter_batches(rows, [group], use_threads=False)
 
 
 def _widest_row(stream: BinaryIO, metadata: Any, group: int, chunks: list[Any]) -> int:
@@ -39,8 +41,8 @@ def _widest_row(stream: BinaryIO, metadata: Any, group: int, chunks: list[Any]) 
         for chunk in chunks
         if chunk.has_dictionary_page and chunk.physical_type == "BYTE_ARRAY"
     ]
-    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=coded)
-    first_row = next(file.iter_batches(1, [group], coded), None)
+    file = pq.ParquetFile(stream, metadata=metadata, read_dictionary=coded, pre_buffer=False)
+    first_row = next(file.iter_batches(1, [group], coded, use_threads=False), None)
     return sum(
         pc.max(pc.binary_length(column.dictionary)).as_py() or 0
         for column in (first_row.columns if first_row else ())
