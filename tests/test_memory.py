@@ -7,6 +7,9 @@ from command_line import QUICK, refusal, succeed, write_task
 
 import kgalign
 from kgalign import memory, models
+from kgalign.budget import check_memory
+from kgalign.config import make_config
+from kgalign.matching.evidence.matcher import memory_needed as evidence_memory
 
 CPU = torch.device("cpu")
 V1 = ("4:memory:/jobs/7", "memory/", "memory.limit_in_bytes", "memory.usage_in_bytes", "total_")
@@ -52,3 +55,15 @@ def test_a_job_that_cannot_fit_is_refused_before_it_trains(tmp_path, monkeypatch
     monkeypatch.setattr(memory, "available", lambda device: 0)
     assert "The evidence matcher needs about" in refusal(*command, "--model=none")
     succeed(*command, *QUICK, "--model=none", "--no-memory-check")
+
+
+def test_training_and_the_evidence_matcher_must_fit_together(monkeypatch):
+    task, config = kgalign.synthetic_pair(500), make_config()
+    parts = (
+        models.memory_needed("ibmea", task, config.section("ibmea")),
+        evidence_memory(task, config.section("evidence"), without=()),
+    )
+    monkeypatch.setattr(memory, "available", lambda device: sum(parts) - 1)
+    with pytest.raises(kgalign.InputError, match="Training ibmea needs about"):
+        check_memory(task, config, CPU)
+    check_memory(task, make_config(matcher="csls"), CPU)

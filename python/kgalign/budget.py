@@ -15,15 +15,17 @@ _SIZES = ("dimension", "graph_size", "feature_size")
 
 
 def check_memory(task: Task, config: Config, device: torch.device) -> None:
-    """Raise if matching or training alone would need more memory than is free."""
+    """Raise if matching or training would need more memory than is free."""
     module = import_module(MATCHERS[config.matcher].function.partition(":")[0])
-    needed = module.memory_needed(task, config.section(config.matcher), without=config.without)
+    matching = module.memory_needed(task, config.section(config.matcher), without=config.without)
     advice = "Leave out signals with --without, or align fewer entities"
-    _check(f"The {config.matcher} matcher", needed, _HOST, advice)
+    _check(f"The {config.matcher} matcher", matching, _HOST, advice)
 
     if config.model != "none" and models.usable_signals(config.model, task, config.without):
         settings = config.section(config.model)
         needed = models.memory_needed(config.model, task, settings, without=config.without)
+        if device.type == "cpu" and not MATCHERS[config.matcher].needs_model:
+            needed += matching  # it trains between its rounds, and keeps their evidence meanwhile
         _check(f"Training {config.model}", needed, device, _ways_to_train(task, config, device))
 
 

@@ -74,9 +74,8 @@ def memory_needed(
     config: TrainingConfig,
     *,
     without: Collection[str] = (),
-    device: torch.device | str = "cpu",
 ) -> int:
-    """About the fewest bytes that `train` takes beyond the task. It is the same on any device."""
+    """About the fewest bytes that `train` takes beyond the task, on any device."""
     signals = usable_signals(name, task, without)
     return import_module(MODELS[name].module).memory_needed(task, config, signals)
 
