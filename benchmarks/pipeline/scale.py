@@ -18,14 +18,12 @@ def measure(entities: int) -> str:
     run = kgalign.align(task, model="none", device="cpu")
     seconds = time.perf_counter() - start
     assert run.metrics is not None
-    recalls = [search["recall_of_nearest"] for search in run.record["approximate_searches"]]
     cells = [
         f"{entities:,}",
         f"{run.metrics['test_pool']['left_to_right']['hits@1']:.3f}",
         f"{run.metrics['links']['f1']:.3f}",
         f"{seconds:.0f}",
         f"{run.record['peak_memory_bytes']['host'] / 1e9:.1f}",
-        f"{min(recalls):.2f} or more" if recalls else "exact",
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -33,8 +31,8 @@ def measure(entities: int) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, nargs="+", default=[100_000, 1_000_000])
-    print("| Entities a side | Hits@1 | F1 | Seconds | Peak GB | Dense search's recall |")
-    print("|--:|--:|--:|--:|--:|---|")
+    print("| Entities a side | Hits@1 | F1 | Seconds | Peak GB |")
+    print("|--:|--:|--:|--:|--:|")
     for entities in parser.parse_args().entities:
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
             print(process.submit(measure, entities).result(), flush=True)
