@@ -71,7 +71,9 @@ def write_pair(entities: int, folder: Path) -> str:
     task = kgalign.synthetic_pair(entities, unmatched=0.1, seed=2027)
 
     def write(name: str, *columns: pa.Array) -> None:
-        options = pyarrow.csv.WriteOptions(False, delimiter="\t", quoting_style="none")
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter="\t", quoting_style="none"
+        )
         table = pa.table(columns, names=list("abc"[: len(columns)]))
         pyarrow.csv.write_csv(table, folder / f"{name}.tsv", options)
 

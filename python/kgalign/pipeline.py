@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
 
 import kgalign
 from kgalign import budget, checkpoints, distributed, evaluation, models, progress, search
@@ -227,8 +228,10 @@ class _Job:
 
     def match(self) -> Matching:
         config = self.config
-        with self.stage("match"):
-            match: Match = resolve_name(MATCHERS[config.matcher].function)
+        match: Match = resolve_name(MATCHERS[config.matcher].function)
+        # After each small call, numpy's and scipy's threads spin on the cores that torch needs.
+        openblas = ThreadpoolController().select(prefix="libscipy_openblas")
+        with self.stage("match"), openblas.limit(limits=1):
             matching = match(
                 self.task,
                 self.learn,

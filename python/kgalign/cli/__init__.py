@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that `--help` answers at once.
 """
 
+import atexit
+import gc
 import io
 import sys
 import time
@@ -60,6 +62,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 2 for bad input, and 1 for a failure such as a full disk."""
+    atexit.register(gc.freeze)  # the last collection would walk all of torch's objects for nothing
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
