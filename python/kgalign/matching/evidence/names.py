@@ -6,11 +6,14 @@ import pyarrow.compute as pc
 from torch import Tensor
 
 from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
-from kgalign.matching.products import Vectors
+from kgalign.matching.base import Floats
+from kgalign.matching.products import Vectors, pair_dots
 from kgalign.matching.scorer import Feature
+from kgalign.matching.search import nearest
 from kgalign.matching.sources import Evidence
 
 KIND = "names"
+_CROWD = 10
 
 
 def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor | None) -> Evidence:
@@ -21,6 +24,9 @@ def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor 
     def compare(name: str, weight: float, vectors: Vectors, search: bool = False) -> None:
         sides = vectors[: len(left)], vectors[len(left) :]
         evidence.compare(Feature(KIND, name, weight), *sides, search)
+        if search:
+            crowds = _crowding(*sides), _crowding(*sides[::-1])
+            evidence.describe(Feature(KIND, f"crowding by {name}", -2, 0.3), *crowds)
 
     compare("characters", 6, tfidf(ngram_counts(texts)), search=True)
     compare("words", 1, tfidf(word_counts(texts)))
@@ -45,3 +51,16 @@ def name_evidence(left: pa.StringArray, right: pa.StringArray, meanings: Tensor 
         ),
     }
     return evidence
+
+
+def _crowding(own: Vectors, other: Vectors) -> Floats:
+    """How much closer than usual each name's runners-up are: as in CSLS, hubs count for less.
+
+    The closest is left out. It is mostly the partner, and would give away that there is one.
+    """
+    size = own.shape[0]
+    pairs = nearest(own, other, [(np.arange(size), _CROWD)], np.arange(other.shape[0]))
+    dots, closest = pair_dots(own, other, pairs), np.zeros(size, np.float32)
+    np.maximum.at(closest, pairs[:, 0], dots)
+    crowding = (np.bincount(pairs[:, 0], dots, size) - closest) / (_CROWD - 1)
+    return np.where(closest > 0, crowding - np.median(crowding), 0).astype(np.float32)
