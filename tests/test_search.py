@@ -42,13 +42,13 @@ from kgalign import distributed, ops, search
 
 torch.manual_seed(0)
 keys = torch.randn(900, 24)
-with distributed.joined(gpus=False):
-    assert distributed.world_size() == 2
-    for queries in (torch.randn(301, 24), torch.randn(1, 24)):
-        found, alone = search.nearest(queries, keys, 7), ops.topk_similarity(queries, keys, 7)
-        assert all(map(torch.equal, found, alone))
-    total = torch.tensor([1.0 + distributed.rank()])
-    distributed.sum_across([total])
-    assert total == 3 and distributed.broadcast(torch.tensor(distributed.rank())) == 0
+distributed.join(gpus=False)
+assert distributed.world_size() == 2
+for queries in (torch.randn(301, 24), torch.randn(1, 24)):
+    found, alone = search.nearest(queries, keys, 7), ops.topk_similarity(queries, keys, 7)
+    assert all(map(torch.equal, found, alone))
+total = torch.tensor([1.0 + distributed.rank()])
+distributed.sum_across([total])
+assert total == 3 and distributed.broadcast(torch.tensor(distributed.rank())) == 0
 """)
     torchrun(program)

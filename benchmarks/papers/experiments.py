@@ -16,10 +16,9 @@ import torch
 
 from kgalign import evaluation, models, progress
 from kgalign.config import make_config
+from kgalign.devices import choose_device
 from kgalign.matching import nearest
-from kgalign.matching.base import unlinked
 from kgalign.matching.settings import CslsConfig, GreedyConfig
-from kgalign.runs.scoring import choose_device
 
 Result = dict[str, Any]
 
@@ -84,7 +83,7 @@ def run_trial(trial: Trial, folder: Path, device_name: str) -> Result:
     for name, matcher in (("csls", CslsConfig()), ("greedy", GreedyConfig())):
         found = nearest.match(task.blind(), lambda _: trained.embeddings, matcher, **options)
         scores = evaluation.evaluate(
-            found.scores, found.links.pairs, task.test_links, unlinked(task)
+            found.scores, found.links.pairs, task.test_links, task.unlinked
         )
         result[name] = scores["test_pool"]
     return result

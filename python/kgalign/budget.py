@@ -33,7 +33,7 @@ def _ways_to_train(task: Task, config: Config, device: torch.device) -> str:
     name, settings = config.model, config.section(config.model)
     sizes = [f"{name}.{key}" for key in vars(settings) if key in _SIZES]
     ways = [f"Lower {' or '.join(sizes)} with --set"]
-    entities = task.left.num_entities + task.right.num_entities
+    entities = sum(task.sizes)
     if isinstance(settings, models.IbmeaConfig) and not settings.is_sampled(entities):
         ways.append("--set ibmea.sampling=always")
     if device.type == "cuda":

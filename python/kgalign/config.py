@@ -13,7 +13,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from kgalign.errors import InputError
+from kgalign.errors import InputError, check_choice
 from kgalign.graph import SIGNALS
 from kgalign.matching import MATCHERS
 from kgalign.models import MODELS
@@ -99,12 +99,6 @@ def make_config(
 def shipped_configs() -> list[str]:
     """The names that stand for the configuration files inside the package."""
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
-
-
-def check_choice(what: str, given: str, choices: Collection[str]) -> None:
-    """Raise unless `given` is one of `choices`."""
-    if given not in choices:
-        raise InputError(f"Unknown {what} {given!r}. Choose from {', '.join(choices)}.")
 
 
 def check_confidence(min_confidence: float) -> None:

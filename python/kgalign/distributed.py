@@ -3,9 +3,9 @@
 Every process runs the whole pipeline and holds the same state. They split the costly steps.
 """
 
+import atexit
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 import torch
 import torch.distributed as dist
@@ -24,24 +24,18 @@ def world_size() -> int:
     return dist.get_world_size() if _active() else 1
 
 
-@contextmanager
-def joined(gpus: bool | None = None) -> Iterator[None]:
+def join(gpus: bool) -> None:
     """Join the processes that torchrun started, unless the caller has already.
 
-    With ``gpus`` (by default, when there are any), each process takes the GPU of its local rank.
+    With ``gpus``, each process takes the GPU of its local rank. They stay joined until they exit,
+    since a second group would get the first's addresses from torchrun.
     """
     if _active() or int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield
         return
-    if torch.cuda.is_available() if gpus is None else gpus:
+    if gpus:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        dist.init_process_group("cpu:gloo,cuda:nccl")
-    else:
-        dist.init_process_group("gloo")
-    try:
-        yield
-    finally:
-        dist.destroy_process_group()
+    dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo")
+    atexit.register(lambda: _active() and dist.destroy_process_group())
 
 
 def share(size: int, of_rank: int | None = None) -> slice:

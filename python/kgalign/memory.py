@@ -1,17 +1,13 @@
-"""How much memory this process may still take."""
-
-from __future__ import annotations
+"""How much memory this process may still take, and how much it took."""
 
 import os
 import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import psutil
-
-if TYPE_CHECKING:
-    import torch
+import torch
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _MOUNT = Path("/sys/fs/cgroup")
@@ -28,8 +24,6 @@ def available(device: torch.device) -> int:
     Processes that torchrun started on one machine get equal shares of the host's memory.
     """
     if device.type == "cuda":
-        import torch
-
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     free = min([psutil.virtual_memory().available, *_room_in_cgroups()])
@@ -38,6 +32,15 @@ def available(device: torch.device) -> int:
     if addresses != resource.RLIM_INFINITY:
         free = min(free, addresses - psutil.Process().memory_info().vms)
     return max(free, 0)
+
+
+def peak(device: torch.device) -> dict[str, int]:
+    """The most bytes that this process has held so far: on the "host", and on "cuda" if in use."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    found = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit}
+    if device.type == "cuda":
+        found["cuda"] = torch.cuda.max_memory_allocated(device)
+    return found
 
 
 def _room_in_cgroups() -> Iterator[int]:

@@ -3,7 +3,7 @@
 from kgalign import progress
 from kgalign.config import Config
 from kgalign.errors import InputError
-from kgalign.graph import SIGNALS, KnowledgeGraph, Task
+from kgalign.graph import SIGNALS, Task
 from kgalign.matching import MATCHERS
 from kgalign.models import MODELS
 
@@ -42,7 +42,7 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
 
 
 def _why_unused(signal: str, task: Task, config: Config) -> str | None:
-    left, right = _has(task.left, signal), _has(task.right, signal)
+    left, right = task.left.has(signal), task.right.has(signal)
     if signal in config.without:
         return "left out"
     if not (left or right):
@@ -53,14 +53,3 @@ def _why_unused(signal: str, task: Task, config: Config) -> str | None:
     if by_model or signal in MATCHERS[config.matcher].signals:
         return None
     return "not used by this model and matcher"
-
-
-def _has(graph: KnowledgeGraph, signal: str) -> bool:
-    return {
-        "structure": len(graph.triples) > 0,
-        "relations": len(graph.triples) > 0,
-        "attributes": len(graph.literals) > 0,
-        "values": graph.literals["value"].null_count < len(graph.literals),
-        "names": graph.names is not None and graph.names.null_count < graph.num_entities,
-        "images": graph.images is not None and len(graph.images.rows) > 0,
-    }[signal]

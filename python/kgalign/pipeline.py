@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import atexit
 import os
-import resource
-import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
-from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -20,18 +16,18 @@ import torch
 from threadpoolctl import ThreadpoolController
 
 import kgalign
-from kgalign import budget, checkpoints, distributed, evaluation, models, progress, search
+from kgalign import budget, checkpoints, distributed, evaluation, memory, models, progress, search
 from kgalign.checkpoints import together
 from kgalign.config import Config, make_config
+from kgalign.devices import choose_device
 from kgalign.errors import InputError
-from kgalign.features.names import entity_names
+from kgalign.features.names import named
 from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.matching import MATCHERS, Matching
-from kgalign.matching.base import Candidates, Estimate, Links, Match, known_links, unlinked
+from kgalign.matching.base import Candidates, Estimate, Links, Match
 from kgalign.overview import announce
 from kgalign.runs import Run, jobs
 from kgalign.runs.result import Result
-from kgalign.runs.scoring import choose_device, embedding_arrays, embeddings_from
 from kgalign.runs.writer import Writer
 
 _THRESHOLDS = np.linspace(1, 0, 101)
@@ -107,7 +103,7 @@ def load_and_align(
     If the run was already finished, only the first process opens it: no other need see its disk.
     """
     device, writer = choose_device(config.device), None
-    _join_processes(gpus=device.type == "cuda")
+    distributed.join(gpus=device.type == "cuda")
     with ExitStack() as stack:
         if out is not None:
             writer = Writer(Path(out).expanduser(), resume=resume, overwrite=overwrite)
@@ -120,7 +116,7 @@ def load_and_align(
             return None if distributed.rank() else Run.open(writer.folder)
 
         job = _Job(task.blind(), config, device, loading_seconds=time.perf_counter() - start)
-        announce(job.named, config, device=device.type, held_out=len(task.test_links))
+        announce(job.task, config, device=device.type, held_out=len(task.test_links))
         if memory_check:
             together.each(lambda: budget.check_memory(job.task, config, device))
         searches = stack.enter_context(search.recalls())
@@ -134,20 +130,12 @@ def load_and_align(
             approximate_searches=searches,
             processes=distributed.world_size(),
             resumed=resumed,
-            peak_memory_bytes=_peak_memory(device),
+            peak_memory_bytes=memory.peak(device),
         )
         run = Run(result)
         if writer:
             writer.write(run)
     return run
-
-
-@cache
-def _join_processes(gpus: bool) -> None:
-    """Stay joined until exit: a second group would get the first's addresses from torchrun."""
-    stack = ExitStack()
-    stack.enter_context(distributed.joined(gpus))
-    atexit.register(stack.close)
 
 
 def _describe(
@@ -177,16 +165,12 @@ class _Job:
     def __init__(
         self, task: Task, config: Config, device: torch.device, loading_seconds: float
     ) -> None:
-        self.task = task
         self.config = config
         self.device = device
         self.seconds = {"load": loading_seconds}
         self.trained: models.Trained | None = None
         with self.stage("names"):
-            left, right = (
-                replace(graph, names=entity_names(graph)) for graph in (task.left, task.right)
-            )
-        self.named = replace(task, left=left, right=right)
+            self.task = named(task)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -203,7 +187,7 @@ class _Job:
         if not trained:
             del self.seconds["train"]
             return None
-        trained["embeddings"] = embeddings_from(trained["embeddings"], self.device)
+        trained["embeddings"] = models.Embeddings.from_arrays(trained["embeddings"], self.device)
         self.trained = models.Trained(**trained)
         return self.trained.embeddings
 
@@ -224,7 +208,7 @@ class _Job:
             device=self.device,
             seed=config.seed,
         )
-        return vars(trained) | {"embeddings": embedding_arrays(trained.embeddings)}
+        return vars(trained) | {"embeddings": trained.embeddings.to_arrays()}
 
     def match(self) -> Matching:
         config = self.config
@@ -248,7 +232,7 @@ class _Job:
         """Everything that the run keeps, in its final order."""
         result = Result(
             record=description | self._record(matching),
-            task=self.named,
+            task=self.task,
             proposals=_best_first(matching.links),
             candidates=_by_entity(matching.candidates),
             scores=matching.scores.to_arrays(),
@@ -259,7 +243,7 @@ class _Job:
             return result
         return replace(
             result,
-            embeddings=embedding_arrays(self.trained.embeddings),
+            embeddings=self.trained.embeddings.to_arrays(),
             weights={
                 name: tensor.numpy(force=True) for name, tensor in self.trained.weights.items()
             },
@@ -318,21 +302,12 @@ def _estimated_curve(estimate: Estimate | None) -> list[dict[str, float]]:
 
 def _scored(result: Result, matching: Matching, test_links: Indices) -> Result:
     """The result with its metrics and its precision-recall curve on the test links."""
-    reference = distinct_links(test_links, without=known_links(result.task))
+    reference = distinct_links(test_links, without=result.task.known_links)
     if not len(reference):
         return result
-    metrics = evaluation.evaluate(matching.scores, result.found(), reference, unlinked(result.task))
+    metrics = evaluation.evaluate(matching.scores, result.found(), reference, result.task.unlinked)
     links = result.proposals
     judged, correct = evaluation.judge(links.pairs, reference)
     certainty = links.score if links.confidence is None else links.confidence
     curve = evaluation.precision_recall_curve(certainty[judged], correct, len(reference))
     return replace(result, metrics=metrics, curves=result.curves | {"test": curve})
-
-
-def _peak_memory(device: torch.device) -> dict[str, int]:
-    """The most that this process has held so far."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = {"host": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit}
-    if device.type == "cuda":
-        peak["cuda"] = torch.cuda.max_memory_allocated(device)
-    return peak

@@ -15,7 +15,7 @@ def cosine_scores(left_angles, right_angles):
         for angles in (left_angles, right_angles)
     )
     arrays = {"neighbours": np.array([0]), "left_hubness": None, "right_hubness": None}
-    return NearestScores.from_arrays(arrays, Embeddings(left, right))
+    return NearestScores.from_arrays(arrays, Embeddings(left, right).to_arrays(), "cpu")
 
 
 def test_rank_metrics_count_a_miss_as_nothing():

@@ -5,7 +5,7 @@ import pytest
 
 from kgalign.errors import InputError
 from kgalign.features.images import image_matrix
-from kgalign.graph import Images, synthetic_pair
+from kgalign.graph import Images, Task, synthetic_pair
 
 
 def graph(rows, vectors):
@@ -25,4 +25,4 @@ def test_a_missing_image_is_the_mean_of_the_neighbours():
 
 def test_vectors_of_two_widths_are_refused():
     with pytest.raises(InputError, match="same model"):
-        image_matrix(graph([0], [[1, 0]]), graph([0], [[1, 0, 0]]), np.empty((0, 2), np.int64))
+        Task(graph([0], [[1, 0]]), graph([0], [[1, 0, 0]]))

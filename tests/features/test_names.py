@@ -4,7 +4,8 @@ import pyarrow as pa
 import pytest
 
 from kgalign.features.names import entity_names
-from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
+from kgalign.features.text import ngram_counts, tfidf, word_counts
+from kgalign.features.values import normalise
 from kgalign.graph import GraphBuilder
 
 LABEL = "http://www.w3.org/2000/01/rdf-schema#label"

@@ -9,6 +9,11 @@ from kgalign.errors import InputError
 from kgalign.features import pictures
 
 
+@pytest.fixture(autouse=True)
+def own_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+
+
 @pytest.fixture
 def folder(tmp_path):
     folder = tmp_path / "pictures"
@@ -19,7 +24,7 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def embed(monkeypatch, tmp_path):
+def embed(monkeypatch):
     """Embeds a picture as its 2 x 2 thumbnail, and counts the pictures that it is given."""
 
     def thumbnail(picture):
@@ -27,7 +32,7 @@ def embed(monkeypatch, tmp_path):
         return torch.tensor(np.float32(picture.resize((2, 2), Image.Resampling.BOX)))
 
     def run(folder, model=None):
-        return pictures.embed_folder(folder, model, cache=tmp_path / "cache")
+        return pictures.embed_folder(folder, model)
 
     run.count = 0
     monkeypatch.setattr(pictures, "_load_model", lambda name: (torch.nn.Flatten(), thumbnail))
@@ -51,7 +56,7 @@ def test_only_new_pictures_and_other_models_are_embedded_again(embed, folder, tm
     assert embed.count == 3
     embed(folder, "another")
     assert embed.count == 5
-    for file in (tmp_path / "cache").iterdir():
+    for file in (tmp_path / "kgalign/pictures").iterdir():
         file.write_bytes(file.read_bytes()[:-9])
     assert len(embed(folder)) == 2
     assert embed.count == 7
@@ -93,7 +98,7 @@ def test_a_timm_model_on_disk_embeds_as_timm_does(folder, tmp_path):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     features = network.forward_features(transform(Image.open(folder / "007.bmp"))[None])
     expected = network.forward_head(features, pre_logits=True)[0].detach()
-    found = pictures.embed_folder(folder, name, cache=tmp_path)["007"]
+    found = pictures.embed_folder(folder, name)["007"]
     np.testing.assert_allclose(found, expected, atol=1e-5)
     with pytest.raises(InputError, match="cannot be loaded"):
-        pictures.embed_folder(folder, "no_such_network", cache=tmp_path)
+        pictures.embed_folder(folder, "no_such_network")

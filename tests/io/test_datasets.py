@@ -71,7 +71,7 @@ def test_a_lost_file_is_restored_and_an_edited_one_is_kept():
 
 
 def test_an_unknown_name_lists_the_known_ones():
-    with pytest.raises(InputError, match="Choose from: mmkg, dbp15k"):
+    with pytest.raises(InputError, match="Choose from mmkg, dbp15k"):
         fetch("../etc")
 
 

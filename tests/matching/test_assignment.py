@@ -47,7 +47,7 @@ def test_ties_are_never_links_and_rank_last_and_a_missing_partner_is_a_miss():
     candidates, score = scored({(0, 0): 3, (0, 1): 3, (2, 2): 1}, 4)
     assert candidates.mutual_best(score).tolist() == [2]
     frozen = AssignedScores(candidates, score, score, Setting((4, 4)))
-    frozen = AssignedScores.from_arrays(frozen.to_arrays(), None)
+    frozen = AssignedScores.from_arrays(frozen.to_arrays(), {}, "cpu")
     pairs, everyone = np.array([[0, 0], [2, 2], [3, 3]]), np.arange(4)
     forward, backward = frozen.ranks(pairs, everyone, everyone)
     assert (forward.tolist(), backward.tolist()) == ([2, 1, np.inf], [1, 1, np.inf])

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from kgalign.graph import synthetic_pair
 from kgalign.matching import nearest
-from kgalign.matching.base import unlinked
 from kgalign.matching.settings import CslsConfig, GreedyConfig
 from kgalign.models import Embeddings
 
@@ -68,7 +67,7 @@ def test_ranks_rerun_the_last_step_inside_the_pools(seed, k, pool, two):
 def test_links_are_the_mutual_best_among_unlinked_entities(k):
     embeddings = random_embeddings(1)
     matching = match(embeddings, CslsConfig(4, k) if k else GreedyConfig(4))
-    left, right = unlinked(TASK)
+    left, right = TASK.unlinked
     dense = dense_scores(embeddings, k, left, right)
 
     def pairs_where(mask):
@@ -91,7 +90,7 @@ def test_a_tie_is_never_a_hit_or_a_link():
 
 def test_a_rejected_pair_gives_way_to_the_next_best():
     embeddings = random_embeddings(2)
-    (entity, *_), (best, second, *_) = unlinked(TASK)
+    (entity, *_), (best, second, *_) = TASK.unlinked
     embeddings.right[best] = embeddings.left[entity]
     embeddings.right[second] = embeddings.left[entity] + 0.01
     assert (entity, best) in as_set(match(embeddings, GreedyConfig()).links.pairs)

@@ -31,6 +31,6 @@ def test_two_processes_stay_in_step_and_learn_what_one_does(tmp_path, hits):
 
 
 if __name__ == "__main__":
-    with distributed.joined(gpus=False):
-        results = [(t.weights, t.embeddings.left, t.embeddings.right) for t in train_all()]
-        torch.save(results, f"{sys.argv[1]}/{distributed.rank()}")
+    distributed.join(gpus=False)
+    results = [(t.weights, t.embeddings.left, t.embeddings.right) for t in train_all()]
+    torch.save(results, f"{sys.argv[1]}/{distributed.rank()}")

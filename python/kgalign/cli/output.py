@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.text import Text
 
-from kgalign.evaluation import Metrics
 from kgalign.progress import is_first_process, printable
-from kgalign.runs import Run
-from kgalign.runs.explain import Candidate, Edge, Entity, Explanation, Value
+
+if TYPE_CHECKING:
+    from kgalign.evaluation import Metrics
+    from kgalign.runs import Run
+    from kgalign.runs.explain import Candidate, Edge, Entity, Explanation, Value
 
 _console = Console(markup=False, highlight=False, emoji=False)
 

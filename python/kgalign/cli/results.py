@@ -13,7 +13,7 @@ import typer
 
 import kgalign
 from kgalign.cli.options import AsJson, Overwrite, RunFolder, Threshold, argument, option
-from kgalign.errors import InputError
+from kgalign.errors import InputError, check_choice
 
 
 def evaluate(
@@ -113,7 +113,6 @@ def export(
     """
     from kgalign import progress
     from kgalign.cli import output
-    from kgalign.config import check_choice
     from kgalign.io import EXPORTS
     from kgalign.runs import storage
 

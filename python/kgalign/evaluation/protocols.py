@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgalign.evaluation.metrics import link_metrics, rank_metrics
-from kgalign.matching.base import FrozenScores, Indices, among
+from kgalign.graph import Indices, among
+from kgalign.matching.base import FrozenScores
 
 Metrics: TypeAlias = dict[str, dict[str, Any]]
 

@@ -7,7 +7,8 @@ identifier need not mean the same thing in both.
 import numpy as np
 from scipy import sparse
 
-from kgalign.graph import Indices, KnowledgeGraph
+from kgalign.features.sparse import count_matrix
+from kgalign.graph import KnowledgeGraph
 
 
 def relation_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sparse.csr_array:
@@ -16,14 +17,14 @@ def relation_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> spa
     for graph in (left, right):
         heads, relations, tails = graph.triples.T
         entities, roles = np.r_[heads, tails], np.r_[2 * relations, 2 * relations + 1]
-        counts.append(_count(entities, roles, (graph.num_entities, 2 * graph.num_relations)))
+        counts.append(count_matrix(entities, roles, (graph.num_entities, 2 * graph.num_relations)))
     return _commonest(counts, 2 * size).log1p()
 
 
 def attribute_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sparse.csr_array:
     """1 for each of the `size` commonest attributes that an entity has, whatever its value."""
     counts = [
-        _count(
+        count_matrix(
             graph.literals["entity"].to_numpy(),
             graph.literals["attribute"].to_numpy(),
             (graph.num_entities, graph.num_attributes),
@@ -31,10 +32,6 @@ def attribute_bags(left: KnowledgeGraph, right: KnowledgeGraph, size: int) -> sp
         for graph in (left, right)
     ]
     return _commonest(counts, size).sign()
-
-
-def _count(rows: Indices, columns: Indices, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), np.float32), (rows, columns)), shape)
 
 
 def _commonest(counts: list[sparse.csr_array], size: int) -> sparse.csr_array:

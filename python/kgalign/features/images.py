@@ -2,9 +2,8 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from kgalign.errors import InputError
+from kgalign.features.sparse import count_matrix
 from kgalign.graph import Indices, KnowledgeGraph
 
 _ROWS_A_BLOCK = 2048
@@ -18,14 +17,8 @@ def image_matrix(
     An entity with no image gets the mean of its neighbours' images, or zeros if they have none
     either. `edges` is [E, 2], numbered like the rows of the result.
     """
-    if left.images is None or right.images is None:
-        raise InputError("Image vectors can be compared only if both graphs have some.")
-    width, right_width = left.images.vectors.shape[1], right.images.vectors.shape[1]
-    if width != right_width:
-        raise InputError(
-            f"The left image vectors have {width} numbers each and the right ones {right_width}. "
-            "Embed both graphs' images with the same model."
-        )
+    assert left.images and right.images
+    width = left.images.vectors.shape[1]
     count = left.num_entities + right.num_entities
     matrix = np.zeros((count, width), np.float32)
     matrix[left.images.rows] = left.images.vectors
@@ -37,8 +30,7 @@ def image_matrix(
 
     both_ways = np.vstack([edges, edges[:, ::-1]])
     entities, neighbours = both_ways[~present[both_ways[:, 0]] & present[both_ways[:, 1]]].T
-    ones = np.ones(len(entities), np.float32)
-    sources = sparse.csr_array((ones, (entities, neighbours)), (count, count)).sign()
+    sources = count_matrix(entities, neighbours, (count, count)).sign()
     missing = np.unique(entities)
     for start in range(0, len(missing), _ROWS_A_BLOCK):
         rows = missing[start : start + _ROWS_A_BLOCK]

@@ -1,5 +1,6 @@
 """What entities are called: by a names file, by their labels, or by readable identifiers."""
 
+from dataclasses import replace
 from urllib.parse import unquote
 
 import numpy as np
@@ -7,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kgalign.graph import KnowledgeGraph
+from kgalign.graph import KnowledgeGraph, Task
+from kgalign.io.terms import matches
 
 _LABELS = r"(?i)(^|[/#:.])(label|pref_?label|name|full_?name|title)>?$"
 # A scheme and a path, or a prefix such as `wd:`. The lazy path of the first form keeps a name
@@ -15,6 +17,12 @@ _LABELS = r"(?i)(^|[/#:.])(label|pref_?label|name|full_?name|title)>?$"
 _NAMESPACE = r"^(?:\w+://[^#]*?/resource/|\S*[/#]|(?:[A-Za-z][\w.-]*:)+\b)?"
 _HEXADECIMAL = r"(?i)(^|[_ -])[0-9a-f]{8}"
 _SERIAL_SHARE = 0.05
+
+
+def named(task: Task) -> Task:
+    """The task with each graph's `names` filled in by `entity_names`."""
+    left, right = (replace(graph, names=entity_names(graph)) for graph in (task.left, task.right))
+    return replace(task, left=left, right=right)
 
 
 def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
@@ -25,7 +33,7 @@ def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
 
 def name_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
     """Which attributes hold names: rdfs:label, skos:prefLabel, foaf:name, dc:title and the like."""
-    return _matches(graph.attributes, _LABELS)
+    return matches(graph.attributes, _LABELS)
 
 
 def _labels(graph: KnowledgeGraph) -> pa.StringArray:
@@ -33,7 +41,7 @@ def _labels(graph: KnowledgeGraph) -> pa.StringArray:
     literals = graph.literals
     labels = literals.filter(name_attributes(graph)[literals["attribute"].to_numpy()])
     labels = labels.filter(pc.not_equal(pc.utf8_trim_whitespace(labels["value"]), ""))
-    foreign = ~_matches(labels["language"].fill_null("en"), r"(?i)^en\b")
+    foreign = ~matches(labels["language"].fill_null("en"), r"(?i)^en\b")
     labels = labels.append_column("foreign", pa.array(foreign))
     labels = labels.sort_by([("foreign", "ascending"), ("value", "ascending")])
     first = pc.index_in(np.arange(graph.num_entities), value_set=labels["entity"].combine_chunks())
@@ -52,24 +60,20 @@ def _readable(identifiers: pa.StringArray) -> pa.StringArray:
     unescaped = [unquote(text) for text in local.filter(escaped).to_pylist()]
     local = pc.replace_with_mask(local, escaped, pa.array(unescaped, pa.string()))
 
-    numbered = _matches(local, r"\d")
+    numbered = matches(local, r"\d")
     stem = _codes(pc.replace_substring_regex(local, r"\d+", "0"))
     serial = numbered & (np.bincount(stem)[stem] > max(1, _SERIAL_SHARE * len(stem)))
-    one_word = ~_matches(local, r"\pL[_ ]+\pL|[^\x00-\x7f]")
-    coded = serial | (numbered & (one_word | _matches(local, _HEXADECIMAL)))
+    one_word = ~matches(local, r"\pL[_ ]+\pL|[^\x00-\x7f]")
+    coded = serial | (numbered & (one_word | matches(local, _HEXADECIMAL)))
 
     namespace = _codes(pc.replace_substring_regex(parts.field("namespace"), r"\d+", "0"))
     opaque = (np.bincount(namespace, coded) > 0.5 * np.bincount(namespace))[namespace]
-    nameless = opaque | serial | _matches(identifiers, "^_:") | ~_matches(local, r"[\pL\pN]")
+    nameless = opaque | serial | matches(identifiers, "^_:") | ~matches(local, r"[\pL\pN]")
 
     spaced = pc.replace_substring(local, "_", " ")
     split = pc.replace_substring_regex(local, r"(\p{Ll})(\p{Lu})", r"\1 \2")
     # Only a graph that never separates words is taken to write them in camel case.
-    return pc.if_else(nameless, None, spaced if _matches(local, "[_ ]").any() else split)
-
-
-def _matches(texts: pa.Array | pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
-    return np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
+    return pc.if_else(nameless, None, spaced if matches(local, "[_ ]").any() else split)
 
 
 def _codes(texts: pa.StringArray) -> NDArray[np.int32]:

@@ -1,9 +1,7 @@
 """Image vectors from a folder of pictures, through a timm model, with a cache."""
 
-import hashlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -11,13 +9,11 @@ from urllib.parse import unquote
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
 from kgalign import progress
 from kgalign.errors import InputError
-from kgalign.io.datasets import default_folder
-from kgalign.io.files import PathLike, sha256, write_atomically
+from kgalign.features.cache import Cache
+from kgalign.io.files import PathLike, sha256
 
 DEFAULT_MODEL = "resnet18.a1_in1k"
 
@@ -33,31 +29,29 @@ def embed_folder(
     model: str | None = None,
     *,
     device: torch.device | str = "cpu",
-    cache: PathLike | None = None,
 ) -> Vectors:
     """A vector for each picture, under its file's name: percent-decoded, less the extension.
+
+    Vectors are cached under the hash of each picture's bytes, so only new and changed pictures are
+    embedded.
 
     Args:
         folder: The pictures. Other files and subfolders are counted in a warning.
         model: A name that `timm.create_model` takes, such as "local-dir:FOLDER".
         device: Where the model runs.
-        cache: Where vectors are kept, under the hash of each picture's bytes, so that only new and
-            changed pictures are embedded. By default, in the user's cache.
     """
     folder, model = Path(folder).expanduser(), model or DEFAULT_MODEL
     paths = _find_pictures(folder)
     digests = {name: sha256(path) for name, path in paths.items()}
-    cache_file = Path(cache or default_folder().with_name("pictures"), _cache_name(folder, model))
-    vectors: Vectors = {}
-    with suppress(OSError, SafetensorError):  # an absent or damaged cache is an empty one
-        vectors = load_file(cache_file)
+    cache = Cache("pictures", folder.resolve(), model, _model_hashes(model))
+    vectors = dict(cache.read())
 
     new = {digest: paths[name] for name, digest in digests.items() if digest not in vectors}
     if new:
         try:
             _embed(new, model, torch.device(device), into=vectors)
         finally:  # so that a bad picture or Ctrl-C loses none of the work before it
-            _store({key: vectors[key] for key in digests.values() if key in vectors}, cache_file)
+            cache.write({key: vectors[key] for key in digests.values() if key in vectors})
     return {name: vectors[digest] for name, digest in digests.items()}
 
 
@@ -78,20 +72,11 @@ def _find_pictures(folder: Path) -> dict[str, Path]:
     return pictures
 
 
-def _cache_name(folder: Path, model: str) -> str:
-    """A file for each folder and model. A model on disk is known by its contents."""
+def _model_hashes(model: str) -> list[str]:
+    """A model on disk is known by its contents."""
     source, _, place = model.partition(":")
     files = sorted(Path(place).glob("*.*")) if source == "local-dir" else []
-    key = repr([folder.resolve(), model, [sha256(file) for file in files if file.is_file()]])
-    return f"{hashlib.sha256(key.encode()).hexdigest()}.safetensors"
-
-
-def _store(vectors: Vectors, cache_file: Path) -> None:
-    try:
-        with write_atomically(cache_file) as stream:
-            stream.write(save(vectors))
-    except InputError as error:
-        progress.warn(f"the image vectors are not cached. {error}")
+    return [sha256(file) for file in files if file.is_file()]
 
 
 def _embed(pictures: dict[str, Path], model: str, device: torch.device, into: Vectors) -> None:
@@ -111,7 +96,9 @@ def _load_model(name: str) -> tuple[torch.nn.Module, Callable[[Any], torch.Tenso
     try:
         import timm
     except ImportError:
-        raise InputError("Embedding pictures needs timm. Run: pip install timm") from None
+        raise InputError(
+            "Embedding pictures needs timm. Install kgalign with its `images` extra."
+        ) from None
     try:
         network = timm.create_model(name, pretrained=True, num_classes=0)
     except (OSError, RuntimeError, ValueError) as error:

@@ -12,13 +12,6 @@ _HASH_BITS = 22
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def normalise(texts: pa.StringArray) -> pa.StringArray:
-    """Lower-case words with one space between them, less accents and punctuation. Null is ''."""
-    texts = pc.utf8_lower(pc.utf8_normalize(texts.fill_null(""), "NFKD"))
-    texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}]+", "")
-    return pc.utf8_trim(pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " "), " ")
-
-
 def word_counts(texts: pa.StringArray) -> csr_array:
     """[texts, words]: how often each normalised text has each word."""
     lists = pc.split_pattern(texts, " ")

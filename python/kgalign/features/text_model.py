@@ -1,8 +1,6 @@
 """Vectors for names from a sentence-transformers model, which can compare across scripts."""
 
-import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -10,15 +8,13 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file, save
 from torch import Tensor
 
 from kgalign import progress
 from kgalign.errors import InputError
+from kgalign.features.cache import Cache
 from kgalign.graph import positions
-from kgalign.io.datasets import default_folder
-from kgalign.io.files import sha256, write_atomically
+from kgalign.io.files import sha256
 from kgalign.ops import native
 
 _BATCH = 256
@@ -43,17 +39,10 @@ def embed_names(graphs: Sequence[pa.StringArray], model: str, device: torch.devi
 
 
 def _cached(texts: list[str], version: list[str], load: Callable[[], Any]) -> Tensor:
-    key = hashlib.sha256(repr([version, texts]).encode()).hexdigest()
-    path = default_folder().with_name("names") / f"{key}.safetensors"
-    with suppress(OSError, SafetensorError):  # an absent or damaged cache is an empty one
-        return load_file(path)["vectors"]
-    vectors = _encode(texts, load())
-    try:
-        with write_atomically(path) as stream:
-            stream.write(save({"vectors": vectors}))
-    except InputError as error:
-        progress.warn(f"the names' vectors are not cached. {error}")
-    return vectors
+    stored = Cache("names", version, texts)
+    if not (arrays := stored.read()):
+        stored.write(arrays := {"vectors": _encode(texts, load()).numpy()})
+    return torch.from_numpy(arrays["vectors"])
 
 
 def _load(model: str, device: torch.device) -> Any:

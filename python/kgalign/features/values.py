@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kgalign.features.text import normalise
 from kgalign.graph import Indices
+from kgalign.io.terms import mask, matches
 
 Numbers = NDArray[np.float64]
 
@@ -52,6 +52,13 @@ class Values:
     """One spelling for each value, never empty."""
 
 
+def normalise(texts: pa.StringArray) -> pa.StringArray:
+    """Lower-case words with one space between them, less accents and punctuation. Null is ''."""
+    texts = pc.utf8_lower(pc.utf8_normalize(texts.fill_null(""), "NFKD"))
+    texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}]+", "")
+    return pc.utf8_trim(pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " "), " ")
+
+
 def parse_values(literals: pa.Table) -> Values:
     """Read the numbers, dates and texts in a graph's literals. Blank values are left out."""
     attribute = literals["attribute"].to_numpy()
@@ -76,16 +83,13 @@ def parse_values(literals: pa.Table) -> Values:
 
 
 def _numbers(texts: pa.StringArray, attribute: Indices) -> Numbers:
-    point, comma = (
-        np.asarray(pc.match_substring_regex(texts, pattern), dtype=bool)
-        for pattern in (_DECIMAL_POINT, _DECIMAL_COMMA)
-    )
+    point, comma = matches(texts, _DECIMAL_POINT), matches(texts, _DECIMAL_COMMA)
     as_comma = comma & (~point | _outvotes(comma & ~point, point & ~comma, attribute))
     swapped = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
     digits = pc.replace_substring_regex(pc.if_else(as_comma, swapped, texts), r"[,' ]|^\+", "")
     numbers = pc.if_else(point | comma, digits, "nan").cast(pa.float64()).to_numpy()
     # A run of digits that float64 can't hold is an identifier, and every digit of it counts.
-    too_long = (np.abs(numbers) >= _EXACT_INTEGERS) & np.asarray(pc.utf8_is_digit(texts), bool)
+    too_long = (np.abs(numbers) >= _EXACT_INTEGERS) & mask(pc.utf8_is_digit(texts))
     return np.where(too_long, np.nan, numbers + 0.0)
 
 
@@ -104,7 +108,7 @@ def _dates(texts: pa.StringArray, attribute: Indices) -> tuple[Numbers, pa.Strin
         if pattern == _COMPACT:
             possible = np.zeros(len(texts), bool)
             possible[rows] = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
-            digits = np.asarray(pc.utf8_is_digit(texts), bool)
+            digits = mask(pc.utf8_is_digit(texts))
             years[~_outvotes(possible, digits & ~possible, attribute)[rows]] = np.nan
         year[rows], month[rows], day[rows] = years, months, days
         # Spreadsheets and databases add midnight to a plain date.

@@ -3,15 +3,17 @@
 from kgalign.graph.builder import GraphBuilder
 from kgalign.graph.knowledge_graph import (
     SIDES,
+    SIGNALS,
     Images,
     Indices,
     KnowledgeGraph,
     Side,
     positions,
 )
+from kgalign.graph.links import among, distinct_links, one_to_one, pair_keys, unlinked
 from kgalign.graph.summary import SetAside, SourceRead, Summary
 from kgalign.graph.synthetic import synthetic_pair
-from kgalign.graph.task import SIGNALS, Task, distinct_links
+from kgalign.graph.task import Task
 
 __all__ = [
     "SIDES",
@@ -25,7 +27,11 @@ __all__ = [
     "SourceRead",
     "Summary",
     "Task",
+    "among",
     "distinct_links",
+    "one_to_one",
+    "pair_keys",
     "positions",
     "synthetic_pair",
+    "unlinked",
 ]

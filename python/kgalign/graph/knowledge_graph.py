@@ -13,6 +13,8 @@ from kgalign.errors import InputError
 Indices: TypeAlias = NDArray[np.int64]
 Side: TypeAlias = Literal["left", "right"]
 SIDES: tuple[Side, Side] = ("left", "right")
+SIGNALS = ("structure", "relations", "attributes", "values", "names", "images")
+"""What an alignment can draw on; any of them can be left out."""
 
 
 def check_indices(name: str, rows: Indices, sizes: tuple[int, ...]) -> None:
@@ -59,7 +61,7 @@ class KnowledgeGraph:
     """Distinct rows, sorted: `entity` and `attribute` (int64), `value` (bare text, or null where
     only the attribute's presence is known), `datatype` (an IRI or null), `language` (or null)."""
     names: pa.StringArray | None = None
-    """From a names file: a row an entity, null for those that it leaves out."""
+    """A row an entity, or null: from a names file, until `features.names.named` fills it in."""
     images: Images | None = None
 
     def __post_init__(self) -> None:
@@ -89,6 +91,17 @@ class KnowledgeGraph:
     @property
     def num_attributes(self) -> int:
         return len(self.attributes)
+
+    def has(self, signal: str) -> bool:
+        """Whether the graph has any of one of the `SIGNALS`."""
+        return {
+            "structure": len(self.triples) > 0,
+            "relations": len(self.triples) > 0,
+            "attributes": len(self.literals) > 0,
+            "values": self.literals["value"].null_count < len(self.literals),
+            "names": self.names is not None and self.names.null_count < self.num_entities,
+            "images": self.images is not None and len(self.images.rows) > 0,
+        }[signal]
 
     def __repr__(self) -> str:
         return (

@@ -17,7 +17,8 @@ from kgalign.graph.knowledge_graph import (
     Side,
     positions,
 )
-from kgalign.graph.task import Task, distinct_links
+from kgalign.graph.links import distinct_links
+from kgalign.graph.task import Task
 
 _LABEL = "http://www.w3.org/2000/01/rdf-schema#label"
 _XSD = "http://www.w3.org/2001/XMLSchema#"

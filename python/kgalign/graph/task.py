@@ -6,31 +6,10 @@ import numpy as np
 
 from kgalign.errors import InputError
 from kgalign.graph.knowledge_graph import Indices, KnowledgeGraph, check_indices
-from kgalign.graph.rows import distinct_rows
+from kgalign.graph.links import distinct_links, no_links, unlinked
 from kgalign.graph.summary import Summary
 
-SIGNALS = ("structure", "relations", "attributes", "values", "names", "images")
-"""What an alignment can draw on; any of them can be left out."""
-
-_LINK_SETS = (
-    "seed_links",
-    "validation_links",
-    "test_links",
-    "accepted_links",
-    "rejected_links",
-)
-
-
-def _no_links() -> Indices:
-    return np.empty((0, 2), np.int64)
-
-
-def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
-    """The union of these sets of links, sorted, less those in `without`."""
-    rows, _ = distinct_rows(list(np.concatenate([_no_links(), *links]).T))
-    if without is None:
-        return rows
-    return rows[~np.isin(rows[:, 0] << 32 | rows[:, 1], without[:, 0] << 32 | without[:, 1])]
+LINK_SETS = ("seed_links", "validation_links", "test_links", "accepted_links", "rejected_links")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,14 +18,14 @@ class Task:
 
     left: KnowledgeGraph
     right: KnowledgeGraph
-    seed_links: Indices = field(default_factory=_no_links)
-    validation_links: Indices = field(default_factory=_no_links)
+    seed_links: Indices = field(default_factory=no_links)
+    validation_links: Indices = field(default_factory=no_links)
     """A benchmark folder's own, else empty."""
-    test_links: Indices = field(default_factory=_no_links)
+    test_links: Indices = field(default_factory=no_links)
     """For the scorer alone."""
-    accepted_links: Indices = field(default_factory=_no_links)
+    accepted_links: Indices = field(default_factory=no_links)
     """The seed links that came from a review. A split never holds them out."""
-    rejected_links: Indices = field(default_factory=_no_links)
+    rejected_links: Indices = field(default_factory=no_links)
     """Pairs that a review ruled out."""
     summary: Summary = field(default_factory=Summary)
 
@@ -54,14 +33,38 @@ class Task:
         for side, graph in (("left", self.left), ("right", self.right)):
             if not graph.num_entities:
                 raise InputError(f"The {side} graph is empty: it has no triples.")
-        sizes = (self.left.num_entities, self.right.num_entities)
-        for name in _LINK_SETS:
-            check_indices(name, getattr(self, name), sizes)
+        for name in LINK_SETS:
+            check_indices(name, getattr(self, name), self.sizes)
+        widths = [each.vectors.shape[1] for each in (self.left.images, self.right.images) if each]
+        if len(set(widths)) > 1:
+            raise InputError(
+                f"The left image vectors are {widths[0]} wide and the right {widths[1]}. "
+                "Both must come from the same model."
+            )
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """How many entities the left and the right graph have."""
+        return self.left.num_entities, self.right.num_entities
+
+    @property
+    def known_links(self) -> Indices:
+        """The links that the user gave for training or validation."""
+        return np.concatenate([self.seed_links, self.validation_links])
+
+    @property
+    def unlinked(self) -> tuple[Indices, Indices]:
+        """The left and the right entities that are in no known link, sorted."""
+        return unlinked(self.known_links, self.sizes)
 
     @property
     def input_hashes(self) -> dict[str, str]:
         """The SHA-256 of each file or table that was read."""
         return {read.source: read.sha256 for read in self.summary.read}
+
+    def has(self, signal: str) -> bool:
+        """Whether both graphs have this signal."""
+        return self.left.has(signal) and self.right.has(signal)
 
     def split(self, seed_ratio: float, seed: int = 0) -> "Task":
         """Pool all the links, and draw this share of them as seeds. The rest become test links."""
@@ -83,13 +86,13 @@ class Task:
             seed_links=distinct_links(
                 links[is_seed], self.accepted_links, without=self.rejected_links
             ),
-            validation_links=_no_links(),
+            validation_links=no_links(),
             test_links=links[~is_seed],
         )
 
     def blind(self) -> "Task":
         """The same task without its test links: all that training and matching may see."""
-        return replace(self, test_links=_no_links())
+        return replace(self, test_links=no_links())
 
     def __repr__(self) -> str:
         return (

@@ -34,6 +34,11 @@ def as_path(source: object) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
+def cache_folder(kind: str) -> Path:
+    """`kgalign/KIND` in the user's cache."""
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kgalign", kind)
+
+
 def format_suffix(path: Path) -> str:
     """The extension that tells the format: ".ttl" for "a.TTL.gz"."""
     if path.suffix.lower() in _COMPRESSIONS:

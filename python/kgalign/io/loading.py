@@ -90,13 +90,6 @@ def load(
 
     left_names, right_names = _per_side(names, read_names, keys, log)
     left_images, right_images = _per_side(_or_own(images, inputs.images), read_images, keys, log)
-    if left_images and right_images:
-        widths = (left_images.vectors.shape[1], right_images.vectors.shape[1])
-        if widths[0] != widths[1]:
-            raise InputError(
-                f"The left image vectors are {widths[0]} wide and the right {widths[1]}. "
-                "Both must come from the same model."
-            )
     return replace(
         task,
         left=replace(task.left, names=left_names, images=left_images),

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import expit
 
-from kgalign.matching.base import Floats, FrozenScores, Indices
+from kgalign.checkpoints.state import Arrays
+from kgalign.graph import Indices
+from kgalign.matching.base import Floats, FrozenScores
 from kgalign.matching.pairs import PairSet
-
-if TYPE_CHECKING:
-    from kgalign.models import Embeddings
 
 _ITERATIONS = 20
 _MAX_SCORE = 60.0
@@ -101,8 +98,7 @@ class AssignedScores(FrozenScores):
     def ranks(
         self, pairs: Indices, left_pool: Indices, right_pool: Indices
     ) -> tuple[Floats, Floats]:
-        left, right = self.candidates.ends
-        inside = np.flatnonzero(np.isin(left, left_pool) & np.isin(right, right_pool))
+        inside = self.candidates.within(left_pool, right_pool)
         pool = self.candidates.subset(inside)
         setting = replace(self.setting, free=(len(left_pool), len(right_pool)))
         log_odds = assign(pool, self.scores[inside], setting).log_odds
@@ -120,7 +116,7 @@ class AssignedScores(FrozenScores):
     def score(self, pairs: Indices) -> Floats:
         return np.append(self.assigned, np.float32(np.nan))[self.candidates.find(pairs)]
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_arrays(self) -> Arrays:
         return {
             "pairs": self.candidates.pairs.astype(np.int32),
             "scores": self.scores,
@@ -132,7 +128,7 @@ class AssignedScores(FrozenScores):
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], embeddings: Embeddings | None) -> Self:
+    def from_arrays(cls, arrays: Arrays, embeddings: Arrays, device: str) -> Self:
         shape, free, (matched,), (sinkhorn,) = (
             tuple(arrays[name].tolist()) for name in ("shape", "free", "matched", "sinkhorn")
         )

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     import torch
 
+    from kgalign.checkpoints.state import Arrays
     from kgalign.models import Embeddings
 
 Floats: TypeAlias = NDArray[np.floating]
@@ -54,11 +55,11 @@ class Estimate:
     confidence: Floats  # [v], of the link proposed for each held-back entity that got one
     correct: NDArray[np.bool_]  # [v], whether that link was right
     held_back: int  # how many true links there were to find
-    weight: Floats | None = None  # [v], how many links each stands for, where not one
+    weight: Floats  # [v], how many links each stands for
 
     def at(self, min_confidence: float) -> tuple[float, float]:
         """Precision and recall of the links with at least this confidence."""
-        kept = (self.confidence >= min_confidence) * (1.0 if self.weight is None else self.weight)
+        kept = (self.confidence >= min_confidence) * self.weight
         right = float(kept[self.correct].sum())
         return right / float(kept.sum() or 1), right / max(self.held_back, 1)
 
@@ -85,13 +86,13 @@ class FrozenScores(ABC):
         """Score any pairs on the scale of the candidates; NaN where a pair has no score."""
 
     @abstractmethod
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_arrays(self) -> Arrays:
         """The numeric arrays that `from_arrays` needs. Runs store them as safetensors."""
 
     @classmethod
     @abstractmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], embeddings: Embeddings | None) -> Self:
-        """Rebuild the scores, given the embeddings that the model learnt last."""
+    def from_arrays(cls, arrays: Arrays, embeddings: Arrays, device: str) -> Self:
+        """Rebuild the scores, given the run's embeddings and where to compare them."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ class Matching:
 
 
 class Match(Protocol):
-    """Turns a task without test links into a `Matching`, training the model through `learn`."""
+    """Turns a named, blind task into a `Matching`, training the model through `learn`."""
 
     def __call__(
         self,
@@ -135,28 +136,3 @@ class Matcher:
     needs_model: bool = True
     signals: tuple[str, ...] = ()  # those that it can use itself, beside the model's
     calibrated: bool = False  # whether its links have a confidence
-
-
-def known_links(task: Task) -> Indices:
-    """The links that the user gave for training or validation."""
-    return np.concatenate([task.seed_links, task.validation_links])
-
-
-def unlinked(task: Task) -> tuple[Indices, Indices]:
-    """The left and the right entities that are in no known link, sorted."""
-    known = known_links(task)
-    left, right = (
-        np.flatnonzero(np.bincount(known[:, side], minlength=graph.num_entities) == 0)
-        for side, graph in enumerate((task.left, task.right))
-    )
-    return left, right
-
-
-def pair_keys(pairs: Indices) -> Indices:
-    """One integer a pair, which sorts as the pairs do."""
-    return (pairs[:, 0] << 32) | pairs[:, 1]
-
-
-def among(pairs: Indices, others: Indices) -> NDArray[np.bool_]:
-    """Which of `pairs` are also in `others`."""
-    return np.isin(pair_keys(pairs), pair_keys(others))

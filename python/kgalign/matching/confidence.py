@@ -7,10 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from kgalign.graph import Task, distinct_links
+from kgalign.graph import Indices, Task, among, distinct_links, one_to_one
 from kgalign.matching.assignment import Assignment
-from kgalign.matching.base import Estimate, Floats, Indices, among, known_links
-from kgalign.matching.pairs import PairSet, one_to_one
+from kgalign.matching.base import Estimate, Floats
+from kgalign.matching.pairs import PairSet
 
 _MIN_HELD_BACK = 50
 UNCALIBRATED = (
@@ -112,7 +112,7 @@ def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indic
     A folder's validation links are the first to be held back. Links from a review never are,
     since they were chosen for being hard.
     """
-    links = rng.permutation(distinct_links(known_links(task)))
+    links = rng.permutation(distinct_links(task.known_links))
     links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
     eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
     count = min(max(round(share * len(eligible)), _MIN_HELD_BACK), _MAX_HELD_BACK)

@@ -6,31 +6,21 @@ is its mean cosine to its k nearest neighbours on the other side. Greedy is the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from kgalign import checkpoints, ops, search
+from kgalign.checkpoints.state import Arrays
+from kgalign.devices import choose_device
 from kgalign.errors import InputError
-from kgalign.graph import Task
-from kgalign.matching.base import (
-    Candidates,
-    Floats,
-    FrozenScores,
-    Indices,
-    Learn,
-    Links,
-    Matching,
-    among,
-    pair_keys,
-    unlinked,
-)
+from kgalign.graph import Indices, Task, among, distinct_links
+from kgalign.matching.base import Candidates, Floats, FrozenScores, Learn, Links, Matching
 from kgalign.matching.settings import CslsConfig, GreedyConfig
 from kgalign.models import Embeddings
 
@@ -134,7 +124,7 @@ class NearestScores(FrozenScores):
             return cosine
         return 2 * cosine - self.left_hubness[pairs[:, 0]] - self.right_hubness[pairs[:, 1]]
 
-    def to_arrays(self) -> dict[str, NDArray[Any]]:
+    def to_arrays(self) -> Arrays:
         return {
             "neighbours": np.array([self.forward.neighbours]),
             "left_hubness": self.left_hubness,
@@ -142,10 +132,9 @@ class NearestScores(FrozenScores):
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]], embeddings: Embeddings | None) -> Self:
-        if embeddings is None:
-            raise InputError("the run's embeddings are missing, and its scores depend on them")
-        searches = _searches(embeddings, int(arrays["neighbours"][0]))
+    def from_arrays(cls, arrays: Arrays, embeddings: Arrays, device: str) -> Self:
+        vectors = Embeddings.from_arrays(embeddings, choose_device(device))
+        searches = _searches(vectors, int(arrays["neighbours"][0]))
         return cls(*searches, arrays["left_hubness"], arrays["right_hubness"])
 
 
@@ -153,7 +142,7 @@ def memory_needed(
     task: Task, config: GreedyConfig | CslsConfig, *, without: Collection[str]
 ) -> int:
     """The peak bytes of `match`, beyond the task and the embeddings."""
-    left, right = map(len, unlinked(task))
+    left, right = map(len, task.unlinked)
     pairs = left * min(config.candidates, right) + right * min(config.candidates, left)
     return pairs * _BYTES_A_CANDIDATE
 
@@ -172,7 +161,7 @@ def match(
     if embeddings is None:
         raise InputError("the greedy and csls matchers compare embeddings, so they need a model")
     forward, backward = _searches(embeddings, config.k if isinstance(config, CslsConfig) else 0)
-    left_pool, right_pool = unlinked(task)
+    left_pool, right_pool = task.unlinked
     left, right = np.arange(task.left.num_entities), np.arange(task.right.num_entities)
     left_hubness = checkpoints.once(
         "left-hubness", lambda: forward.hubness(left, right_pool, search.nearest)
@@ -199,8 +188,7 @@ def match(
     of_left, best_of_left = checkpoints.once("left-candidates", from_left)
     of_right, best_of_right = checkpoints.once("right-candidates", from_right)
 
-    both = np.concatenate([of_left, of_right[:, ::-1]])
-    pairs = both[np.unique(pair_keys(both), return_index=True)[1]]
+    pairs = distinct_links(of_left, of_right[:, ::-1])
     score = scores.score(pairs)
     mutual = among(pairs, best_of_left[among(best_of_left, best_of_right[:, ::-1])])
     return Matching(Links(pairs[mutual], score[mutual]), Candidates(pairs, score), scores)

@@ -3,11 +3,10 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.matching.base import Floats, Indices, pair_keys
-from kgalign.matching.products import top_entries
+from kgalign.graph import Indices, pair_keys
+from kgalign.matching.base import Floats
 
 Shape = tuple[int, int]
 """How many entities the left and the right graph have."""
@@ -37,6 +36,10 @@ class PairSet:
     def subset(self, positions: Indices) -> "PairSet":
         """The pairs at these ascending positions."""
         return PairSet(self.pairs.take(positions, axis=0), self.shape)
+
+    def within(self, left: Indices, right: Indices) -> Indices:
+        """The ascending positions of the pairs between these entities."""
+        return np.flatnonzero(np.isin(self.ends[0], left) & np.isin(self.ends[1], right))
 
     def find(self, pairs: Indices) -> Indices:
         """The position of each pair, or -1."""
@@ -71,6 +74,8 @@ class PairSet:
         return np.flatnonzero(wins)
 
     def _top(self, side: int, score: Floats, k: int) -> csr_array:
+        from kgalign.matching.products import top_entries  # evaluation has no need of torch
+
         starts, positions = self._groups[side]
         cells = (score[positions].astype(np.float32, copy=False), positions, starts)
         return top_entries(csr_array(cells, shape=(self.shape[side], len(self))), k)
@@ -89,9 +94,3 @@ def locate(sorted_keys: Indices, keys: Indices) -> Indices:
         return np.full(len(keys), -1)
     found = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
     return np.where(sorted_keys[found] == keys, found, -1)
-
-
-def one_to_one(links: Indices) -> NDArray[np.bool_]:
-    """Which links share no entity with another."""
-    left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)
-    return left & right

@@ -1,6 +1,5 @@
 """Products of rows that never hold the whole result, on the CPU kernels."""
 
-from contextlib import nullcontext
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices
 from kgalign.ops import native
 
 Vectors: TypeAlias = csr_array | torch.Tensor
@@ -105,8 +104,4 @@ def _tensor(array: NDArray[Any], dtype: type) -> torch.Tensor:
 
 
 def _call(kernel: str, **fields: Any) -> None:
-    like = torch.empty(0)
-    # These kernels have no plain-PyTorch twin for `ops.use_reference` to switch to.
-    baseline = native.use_kernels(native.cpu.instruction_sets["baseline"])
-    with nullcontext() if native.serves(like) else baseline:
-        native.call(kernel, like, **fields)
+    native.call(kernel, torch.empty(0), **fields)

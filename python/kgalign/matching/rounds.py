@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from kgalign.graph import Task
+from kgalign.graph import Indices, Task, one_to_one, unlinked
 from kgalign.matching.assignment import AssignedScores, Assignment, Setting, assign
-from kgalign.matching.base import Candidates, Floats, Indices, Links, Matching
+from kgalign.matching.base import Candidates, Floats, Links, Matching
 from kgalign.matching.confidence import UNCALIBRATED, Calibration, calibrate, count_links
-from kgalign.matching.pairs import PairSet, Shape, one_to_one
+from kgalign.matching.pairs import PairSet
 from kgalign.matching.products import Vectors
 from kgalign.matching.scorer import Feature, Scorer
 from kgalign.matching.search import nearest
@@ -39,7 +39,7 @@ class Rounds:
     def __init__(
         self, task: Task, anchors: Indices, rng: np.random.Generator, sinkhorn: bool = False
     ) -> None:
-        self.shape: Shape = (task.left.num_entities, task.right.num_entities)
+        self.shape = task.sizes
         self.correspondences: list[Correspondence] = []
         self.assignment: Assignment
         self.calibration = Calibration()
@@ -56,12 +56,9 @@ class Rounds:
     def anchor(self, links: Indices) -> None:
         """Take these links, and no others, as known."""
         self._anchors = links
-        self._free = [
-            np.bincount(links[:, side], minlength=size) == 0 for side, size in enumerate(self.shape)
-        ]
-        self.free = (int(self._free[0].sum()), int(self._free[1].sum()))
-        left, right = self.candidates.ends
-        self._settle(np.flatnonzero(self._free[0][left] & self._free[1][right]))
+        left, right = unlinked(links, self.shape)
+        self.free = len(left), len(right)
+        self._settle(self.candidates.within(left, right))
 
     def suppose(self, links: Indices) -> None:
         """Start from links that are probably right. Later rounds may drop them."""
@@ -208,10 +205,7 @@ class Rounds:
     def _search(self, indexes: list[tuple[Vectors, Vectors]]) -> PairSet:
         """The last round's best pairs, and each entity's nearest among those not yet settled."""
         settled = self.links(_SETTLED)
-        open_ = [
-            np.setdiff1d(np.flatnonzero(free), settled[:, side], assume_unique=True)
-            for side, free in enumerate(self._free)
-        ]
+        open_ = unlinked(np.concatenate([self._anchors, settled]), self.shape)
         parts = [
             self.candidates.pairs[self.candidates.best_of_either(score, _CARRIED)]
             for score in (self._score, self.assignment.log_odds)

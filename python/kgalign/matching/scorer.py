@@ -13,7 +13,8 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from kgalign.matching.base import Floats, Indices
+from kgalign.graph import Indices
+from kgalign.matching.base import Floats
 from kgalign.matching.pairs import PairSet
 
 _HIDDEN = 8

@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from kgalign import search
 from kgalign.features.sparse import row_of_entries
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices
 from kgalign.matching.products import Vectors, shortened, top_product
 
 # A sparse query costs at most the product of these two, however common its tokens are.

@@ -7,7 +7,7 @@ import torch
 
 from kgalign.errors import InputError
 from kgalign.graph import Task, distinct_links
-from kgalign.matching.base import Learn, Matching, known_links
+from kgalign.matching.base import Learn, Matching
 from kgalign.matching.confidence import hold_back
 from kgalign.matching.embedded import model_source
 from kgalign.matching.rounds import Rounds
@@ -34,11 +34,11 @@ def match(
     rounds.run(sources, held)
     rounds.calibrate(held)
     if len(held):
-        rounds.anchor(known_links(task))
+        rounds.anchor(task.known_links)
         rounds.run(sources, held[:0])
     return rounds.matching(config.candidates)
 
 
 def memory_needed(task: Task, config: SinkhornConfig, *, without: Collection[str]) -> int:
     """About the most bytes that `match` holds, beside the task and the embeddings."""
-    return 1500 * (task.left.num_entities + task.right.num_entities)
+    return 1500 * sum(task.sizes)

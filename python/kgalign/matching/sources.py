@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeAlias
 
 from scipy.sparse import csr_array
 
-from kgalign.matching.base import Floats, Indices
+from kgalign.graph import Indices
+from kgalign.matching.base import Floats
 from kgalign.matching.products import Vectors, pair_dots
 from kgalign.matching.scorer import Feature
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from kgalign.errors import InputError
+from kgalign.errors import InputError, check_choice
 from kgalign.models.base import Embeddings, Trained
 from kgalign.models.config import TrainingConfig
 from kgalign.models.ibmea.config import IbmeaConfig
@@ -19,7 +19,7 @@ from kgalign.models.otea.config import OteaConfig
 if TYPE_CHECKING:
     import torch
 
-    from kgalign.graph import Indices, KnowledgeGraph, Task
+    from kgalign.graph import Indices, Task
 
 __all__ = [
     "MODELS",
@@ -55,17 +55,7 @@ MODELS = {
 
 def usable_signals(name: str, task: Task, without: Collection[str] = ()) -> tuple[str, ...]:
     """The signals that this model can use, that both graphs have, and that aren't left out."""
-    return tuple(
-        signal
-        for signal in MODELS[name].signals
-        if signal not in without and _has(task.left, signal) and _has(task.right, signal)
-    )
-
-
-def _has(graph: KnowledgeGraph, signal: str) -> bool:
-    if signal == "images":
-        return graph.images is not None and len(graph.images.rows) > 0
-    return len(graph.literals if signal == "attributes" else graph.triples) > 0
+    return tuple(each for each in MODELS[name].signals if each not in without and task.has(each))
 
 
 def memory_needed(
@@ -99,10 +89,9 @@ def train(
     from kgalign.graph.knowledge_graph import check_indices
     from kgalign.models.loop import fit
 
-    if name not in MODELS:
-        raise InputError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
+    check_choice("model", name, MODELS)
     model = MODELS[name]
-    check_indices("seed_links", seed_links, (task.left.num_entities, task.right.num_entities))
+    check_indices("seed_links", seed_links, task.sizes)
     if not len(seed_links):
         raise InputError(
             f"{name} learns from seed links, and there are none. "

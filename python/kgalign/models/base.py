@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    import torch
     from torch import Tensor
+
+    from kgalign.checkpoints.state import Arrays
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,22 @@ class Embeddings:
     left: Tensor  # [left entities, d], float32
     right: Tensor  # [right entities, d], float32
     reverse: Embeddings | None = None
+
+    def to_arrays(self) -> Arrays:
+        """`left` and `right`, with `reverse.left` and `reverse.right` if there are two spaces."""
+        reverse = self.reverse.to_arrays() if self.reverse else {}
+        arrays = {"left": self.left.numpy(force=True), "right": self.right.numpy(force=True)}
+        return arrays | {f"reverse.{side}": vectors for side, vectors in reverse.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, device: torch.device) -> Embeddings:
+        import torch
+
+        def space(prefix: str, reverse: Embeddings | None = None) -> Embeddings:
+            left, right = (torch.from_numpy(arrays[prefix + side]) for side in ("left", "right"))
+            return cls(left.to(device), right.to(device), reverse)
+
+        return space("", space("reverse.") if "reverse.left" in arrays else None)
 
 
 @dataclass(frozen=True)

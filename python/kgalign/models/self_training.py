@@ -1,12 +1,11 @@
 """Pseudo-links: confident guesses among the unlinked entities, for a model to train on."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from kgalign import search
-from kgalign.graph import Indices, Task
+from kgalign.graph import Indices, Task, among, unlinked
 from kgalign.models.base import Embeddings
 
 _CANDIDATES = 8
@@ -35,11 +34,8 @@ class PseudoLinks:
     """Finds the pairs that stay mutual nearest neighbours from one search to the next."""
 
     def __init__(self, task: Task, known_links: Indices) -> None:
-        self._unlinked = [
-            torch.from_numpy(np.delete(np.arange(graph.num_entities), linked))
-            for graph, linked in zip((task.left, task.right), known_links.T, strict=True)
-        ]
-        self._rejected = torch.tensor(task.rejected_links)
+        self._unlinked = [*map(torch.from_numpy, unlinked(known_links, task.sizes))]
+        self._rejected = task.rejected_links
 
     def renew(self, embeddings: Embeddings, found_before: Tensor) -> tuple[Tensor, Tensor]:
         """The pseudo-links, and all the pairs that this search found, on the CPU.
@@ -52,13 +48,10 @@ class PseudoLinks:
         units = _unit_rows(embeddings.left, left), _unit_rows(embeddings.right, right)
         rows = mutual_neighbours(*units).cpu()
         found = torch.stack([left[rows[:, 0]], right[rows[:, 1]]], 1)
-        return found[_among(found, found_before) & ~_among(found, self._rejected)], found
+        stable = among(found.numpy(), found_before.numpy()) & ~among(found.numpy(), self._rejected)
+        return found[torch.from_numpy(stable)], found
 
 
 def _unit_rows(vectors: Tensor, rows: Tensor) -> Tensor:
     chosen = vectors.index_select(0, rows.to(vectors.device))
     return functional.normalize(chosen, out=chosen)
-
-
-def _among(pairs: Tensor, others: Tensor) -> Tensor:
-    return torch.isin(*(rows[:, 0] << 32 | rows[:, 1] for rows in (pairs, others)))

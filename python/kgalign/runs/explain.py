@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, positions
-from kgalign.matching.base import among, known_links
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, among, positions
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
 from kgalign.runs.tables import lookup, names_of
@@ -121,14 +120,14 @@ def _explain(result: Result, column: int, index: int, count: int) -> Explanation
 
     rows = np.flatnonzero(candidates.pairs[:, column] == index)
     ranked = candidates.pairs[rows[np.argsort(-candidates.score[rows], kind="stable")]]
-    first = np.concatenate([own(known_links(task)), own(proposals.pairs)])
+    first = np.concatenate([own(task.known_links), own(proposals.pairs)])
     pairs = np.concatenate([first, ranked[~among(ranked, first)]])[:count]
     pairs = np.concatenate([pairs, own(task.rejected_links)])
 
     statuses: dict[Status, Indices] = {
         "rejected": task.rejected_links,
         "accepted": task.accepted_links,
-        "given": known_links(task),
+        "given": task.known_links,
         "linked": result.found(),
         "unsure": proposals.pairs,
     }

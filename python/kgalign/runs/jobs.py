@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from kgalign.config import flatten
 from kgalign.errors import InputError
 from kgalign.graph import Task
+from kgalign.graph.task import LINK_SETS
 from kgalign.runs import storage
 from kgalign.runs.folder import CHECKPOINT, JOB, is_run, is_unfinished, new_checkpoint
 from kgalign.runs.result import read_record
@@ -20,7 +21,6 @@ Job: TypeAlias = dict[str, Any]
 """The part of a run's record that is known before the work begins."""
 
 _KEYS = ("kgalign_version", "config", "device", "task_hashes", "input_hashes")
-_LINK_SETS = ("seed", "validation", "test", "accepted", "rejected")
 # These act only through the task, which is compared itself.
 _LOADING_OPTIONS = ("seed_ratio", "fold")
 _START_AGAIN = "To start again, use --overwrite without --resume."
@@ -35,7 +35,7 @@ def task_hashes(task: Task) -> dict[str, str]:
         parts[f"{side} attributes"] = [graph.attributes, *graph.literals.columns]
         parts[f"{side} names"] = [] if graph.names is None else [graph.names]
         parts[f"{side} images"] = [] if images is None else [images.rows, images.vectors]
-    parts |= {f"{kind} links": [getattr(task, f"{kind}_links")] for kind in _LINK_SETS}
+    parts |= {name.replace("_", " "): [getattr(task, name)] for name in LINK_SETS}
     hashes = {name: hashlib.sha256() for name in parts}
     for name, columns in parts.items():
         for column in columns:

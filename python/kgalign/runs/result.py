@@ -12,7 +12,8 @@ import pyarrow as pa
 from kgalign.checkpoints.state import Arrays, write_arrays
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task
-from kgalign.matching.base import Candidates, Links, known_links
+from kgalign.graph.task import LINK_SETS
+from kgalign.matching.base import Candidates, Links
 from kgalign.runs import storage
 from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfinished, recover
 from kgalign.runs.storage import StoredArrays
@@ -20,7 +21,7 @@ from kgalign.runs.storage import StoredArrays
 FORMAT_VERSION = 1
 """Goes up when older versions could no longer read a run. Every earlier format must still open."""
 
-_TASK_LINKS = ("seed_links", "validation_links", "accepted_links", "rejected_links")
+_TASK_LINKS = [name for name in LINK_SETS if name != "test_links"]
 _CONTRIBUTION = "contribution."
 
 
@@ -53,7 +54,7 @@ class Result:
 
     def links(self, *, with_seeds: bool = False, with_unsure: bool = False) -> Links:
         """The alignment: the pairs that a review accepted, which are certain, then those found."""
-        given = known_links(self.task) if with_seeds else self.task.accepted_links
+        given = self.task.known_links if with_seeds else self.task.accepted_links
         found = self.proposals if with_unsure else self.proposals.take(np.arange(len(self.found())))
         unknown = np.full(len(found.pairs), np.nan)
         return Links(

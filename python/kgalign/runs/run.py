@@ -5,17 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from kgalign import evaluation, io, progress
-from kgalign.config import check_choice, check_confidence
+from kgalign.config import check_confidence
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, Summary, distinct_links
 from kgalign.io.files import PathLike
-from kgalign.matching.base import FrozenScores, Links, known_links, unlinked
+from kgalign.matching import SCORES
+from kgalign.matching.base import FrozenScores, Links
 from kgalign.runs import explain, report, storage
 from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result
@@ -73,9 +75,11 @@ class Run:
 
     @cached_property
     def _scores(self) -> FrozenScores:
-        from kgalign.runs.scoring import frozen_scores
-
-        return frozen_scores(self.result)
+        """The matcher's scores, on the GPU if the run used one and there still is one."""
+        result = self.result
+        device = "cpu" if self.record["device"] == "cpu" else "auto"
+        scores: type[FrozenScores] = resolve_name(SCORES[self.record["scores"]])
+        return scores.from_arrays(result.scores, result.embeddings, device)
 
     def with_min_confidence(self, min_confidence: float) -> Run:
         """The same run, cut at another confidence. Its `metrics` are dropped."""
@@ -92,13 +96,13 @@ class Run:
         """
         task = self.result.task
         given = distinct_links(self._resolve(links))
-        reference = distinct_links(given, without=known_links(task))
+        reference = distinct_links(given, without=task.known_links)
         if not len(reference):
             cause = "the run was given all of these links" if len(given) else "there are no links"
             raise InputError(f"Nothing to score: {cause}. Evaluate on links that were held out.")
         if known := len(given) - len(reference):
             progress.say(f"Left out {known:,} of the {len(given):,} links: the run was given them.")
-        return evaluation.evaluate(self._scores, self.result.found(), reference, unlinked(task))
+        return evaluation.evaluate(self._scores, self.result.found(), reference, task.unlinked)
 
     def score(self, pairs: Any) -> pa.Table:
         """Score any pairs, in their order. Only the matcher's own links have a confidence."""
@@ -153,7 +157,6 @@ class Run:
         `with_seeds` adds the links that the run was given. The bases are the IRI prefixes for
         identifiers that are not IRIs themselves.
         """
-        check_choice("format", format, io.EXPORTS)
         table = link_table(self.result.task, self.result.links(with_seeds=with_seeds))
         bases = {"left_base": left_base, "right_base": right_base}
         set_aside = io.export_links(table, format, path, **bases)

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from kgalign.checkpoints.state import Arrays
-from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, positions
-from kgalign.matching.base import Candidates, Floats, Links, pair_keys
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, pair_keys, positions
+from kgalign.matching.base import Candidates, Floats, Links
 
 
 def lookup(pairs: Indices, known: Indices) -> Indices:

@@ -116,7 +116,7 @@ def test_links_to_blank_nodes_are_left_out_and_counted(kind, path):
 
 def test_bad_options_are_named(tmp_path):
     links = pa.table({"left": ["a"], "right": ["b"]})
-    with pytest.raises(InputError, match="Choose from: sameas, sssom, oaei"):
+    with pytest.raises(InputError, match="Choose from sameas, sssom, oaei"):
         export_links(links, "owl", tmp_path / "x")
     with pytest.raises(InputError, match="left base 'my ids' is not an IRI"):
         export_links(links, "sameas", tmp_path / "x", left_base="my ids")

@@ -11,11 +11,19 @@ from hypothesis import strategies as st
 import kgalign
 from kgalign import checkpoints
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, SIGNALS, GraphBuilder, Task, positions, synthetic_pair
+from kgalign.features.names import named
+from kgalign.graph import (
+    SIDES,
+    SIGNALS,
+    GraphBuilder,
+    Task,
+    among,
+    one_to_one,
+    positions,
+    synthetic_pair,
+)
 from kgalign.matching import sinkhorn
-from kgalign.matching.base import among, unlinked
 from kgalign.matching.evidence import matcher
-from kgalign.matching.pairs import one_to_one
 from kgalign.matching.rounds import Rounds
 from kgalign.matching.settings import EvidenceConfig, SinkhornConfig
 from kgalign.models import Embeddings
@@ -26,7 +34,7 @@ NO_EDGES = ("structure", "relations")
 def match(task, without=(), learn=lambda links: None, module=matcher, config=None):
     options = {"without": without, "device": torch.device("cpu"), "seed": 0}
     with kgalign.quiet():
-        return module.match(task.blind(), learn, config or EvidenceConfig(), **options)
+        return module.match(named(task.blind()), learn, config or EvidenceConfig(), **options)
 
 
 def precision_and_recall(task, matching, threshold=0.5):
@@ -99,7 +107,7 @@ def test_the_confidence_and_the_estimate_are_near_the_truth(sparse_task, on_stru
 def test_the_frozen_scores_rank_as_the_candidates_do(sparse_task, on_structure):
     scores, links = on_structure.scores, on_structure.links
     np.testing.assert_array_equal(scores.score(links.pairs), links.score)
-    assert (np.array(scores.ranks(links.pairs, *unlinked(sparse_task))) == 1).all()
+    assert (np.array(scores.ranks(links.pairs, *sparse_task.unlinked)) == 1).all()
 
 
 def test_no_seeds_are_needed_and_the_attributes_are_matched():
@@ -227,7 +235,7 @@ def test_any_small_task_gives_well_formed_links(sides, seeds, without):
         links = match(task, without).links
     assert one_to_one(links.pairs).all() and np.isfinite(links.score).all()
     assert all(
-        np.isin(ends, free).all() for ends, free in zip(links.pairs.T, unlinked(task), strict=True)
+        np.isin(ends, free).all() for ends, free in zip(links.pairs.T, task.unlinked, strict=True)
     )
 
 

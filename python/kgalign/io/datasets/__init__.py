@@ -9,9 +9,9 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.request import urlopen
 
-from kgalign.errors import InputError
+from kgalign.errors import InputError, check_choice
 from kgalign.io import limits
-from kgalign.io.files import PathLike, write_atomically
+from kgalign.io.files import PathLike, cache_folder, write_atomically
 from kgalign.progress import bar, track
 
 _HOST = "https://raw.githubusercontent.com"
@@ -36,11 +36,6 @@ CATALOGUE = {
 }
 
 
-def default_folder() -> Path:
-    """`kgalign/datasets` in the user's cache."""
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "kgalign", "datasets")
-
-
 def is_fetched(name: str, folder: PathLike | None = None) -> bool:
     """Whether all of a dataset's files are there. Only `fetch` checks what is in them."""
     target = _location(name, folder)
@@ -55,7 +50,7 @@ def fetch(name: str, folder: PathLike | None = None, *, mirror: str | None = Non
 
     Args:
         name: A key of `CATALOGUE`.
-        folder: By default, `default_folder()`.
+        folder: By default, `kgalign/datasets` in the user's cache.
         mirror: An address to use in place of GitHub's; by default `$KGALIGN_MIRROR`, if set.
     """
     target = _location(name, folder)
@@ -82,9 +77,8 @@ def fetch(name: str, folder: PathLike | None = None, *, mirror: str | None = Non
 
 
 def _location(name: str, folder: PathLike | None) -> Path:
-    if name not in CATALOGUE:
-        raise InputError(f"Unknown dataset {name!r}. Choose from: {', '.join(CATALOGUE)}.")
-    return Path(folder or default_folder()).expanduser() / name
+    check_choice("dataset", name, CATALOGUE)
+    return Path(folder or cache_folder("datasets")).expanduser() / name
 
 
 def _download(url: str, blob_id: str) -> bytearray:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from kgalign.errors import InputError
+from kgalign.errors import InputError, check_choice
 from kgalign.graph import SIDES, Indices, SetAside, Summary
 from kgalign.io.files import PathLike, as_path, format_suffix, write_text
 from kgalign.io.layouts.ids import name_links
@@ -73,8 +73,7 @@ def export_links(
     These formats need IRIs, so any other identifier is percent-encoded after its side's base.
     Returns what was left out: a blank node has no name outside its own file.
     """
-    if format not in EXPORTS:
-        raise InputError(f"Unknown format {format!r}. Choose from: {', '.join(EXPORTS)}.")
+    check_choice("format", format, EXPORTS)
     log = Log()
     blank = np.any([matches(links[side], "^_:") for side in SIDES], axis=0)
     links = log.drop("the export", links, blank, "links to blank nodes")

@@ -19,7 +19,8 @@ from kgalign.features.sparse import (
     with_values,
 )
 from kgalign.features.text import tfidf
-from kgalign.matching.base import Floats, Indices
+from kgalign.graph import Indices
+from kgalign.matching.base import Floats
 from kgalign.matching.pairs import locate
 from kgalign.matching.products import pair_dots, shortened
 from kgalign.matching.scorer import Feature

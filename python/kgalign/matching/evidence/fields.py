@@ -17,8 +17,8 @@ from scipy.sparse import csr_array, hstack
 from kgalign.features.sparse import count_matrix
 from kgalign.features.text import ngram_counts, tfidf
 from kgalign.features.values import Values
-from kgalign.graph import Task
-from kgalign.matching.base import Floats, Indices
+from kgalign.graph import Indices, Task
+from kgalign.matching.base import Floats
 from kgalign.matching.products import Vectors, pair_dots
 
 _LEVELS = 16

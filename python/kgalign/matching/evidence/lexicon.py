@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 
 from kgalign.features.sparse import scale_columns, unit_rows
 from kgalign.features.text import ngram_counts, tfidf
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices
 from kgalign.matching.products import shortened, top_product
 from kgalign.matching.scorer import Feature
 from kgalign.matching.sources import Belief, Evidence

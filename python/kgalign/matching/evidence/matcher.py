@@ -9,11 +9,11 @@ import torch
 
 from kgalign import checkpoints, ops, progress
 from kgalign.errors import InputError
-from kgalign.features.names import entity_names
-from kgalign.features.text import normalise
 from kgalign.features.text_model import embed_names
-from kgalign.graph import Task, distinct_links
-from kgalign.matching.base import Indices, Learn, Matching, known_links
+from kgalign.features.values import normalise
+from kgalign.graph import Indices, Task, distinct_links
+from kgalign.matching import MATCHERS
+from kgalign.matching.base import Learn, Matching
 from kgalign.matching.confidence import hold_back
 from kgalign.matching.embedded import model_source
 from kgalign.matching.evidence.lexicon import Lexicon
@@ -53,7 +53,7 @@ def match(
     device: torch.device,
     seed: int,
 ) -> Matching:
-    """Link the entities on all the evidence that there is.
+    """Link the entities on all the evidence that there is. The task must be `named`.
 
     Some seed links are held back and treated like any unlinked entities, so that the scorer and
     the confidence are fitted to what they will meet. The last rounds take them as known.
@@ -100,7 +100,7 @@ def match(
         run(_WITH_MODEL, config.rounds, held)
     if resumed_stage < _ALL_SEEDS:
         rounds.calibrate(held)
-        rounds.anchor(known_links(task))
+        rounds.anchor(task.known_links)
     run(_ALL_SEEDS, config.final_rounds if len(held) else 0, held[:0])
 
     rows = [match._asdict() for match in rounds.correspondences]
@@ -131,18 +131,11 @@ class _Sources:
         device: torch.device,
         rng: np.random.Generator,
     ) -> None:
-        graphs = task.left, task.right
-        edges = all(len(graph.triples) for graph in graphs)
         self._values = None if "values" in without else shared_values(task, "names" not in without)
-        names = [] if "names" in without else [entity_names(graph) for graph in graphs]
-        present = {
-            "structure": edges,
-            "relations": edges,
-            "attributes": all(len(graph.literals) for graph in graphs),
-            "values": self._values is not None,
-            "names": all(side.null_count < len(side) for side in names),
-        }
-        self.signals = [name for name, there in present.items() if there and name not in without]
+        unusable = {*without, *(["values"] if self._values is None else [])}
+        self.signals = [
+            each for each in MATCHERS["evidence"].signals if each not in unusable and task.has(each)
+        ]
         if config.text_model and "names" not in self.signals:
             progress.warn("the text model has no effect, since no names are in use.")
         relations, attributes = (name in self.signals for name in ("relations", "attributes"))
@@ -156,7 +149,7 @@ class _Sources:
         if self._values is not None:
             self.all.append(ValueEvidence(task, self._values, rng))
         if "names" in self.signals:
-            meanings = None
+            names, meanings = [task.left.names, task.right.names], None
             if config.text_model:
                 meanings = embed_names(names, config.text_model, device)
             evidence = name_evidence(names[0], names[1], meanings)

@@ -5,7 +5,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from kgalign.features.text import ngram_counts, normalise, tfidf, word_counts
+from kgalign.features.text import ngram_counts, tfidf, word_counts
+from kgalign.features.values import normalise
 from kgalign.matching.base import Floats
 from kgalign.matching.products import Vectors, pair_dots
 from kgalign.matching.scorer import Feature

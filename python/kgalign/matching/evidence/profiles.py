@@ -9,8 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kgalign.features.sparse import count_matrix, unit_rows, with_values
-from kgalign.graph import KnowledgeGraph, Task
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices, KnowledgeGraph, Task
 from kgalign.matching.products import spread
 from kgalign.matching.scorer import Feature
 from kgalign.matching.sources import Belief, Evidence

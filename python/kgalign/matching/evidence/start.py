@@ -16,10 +16,9 @@ from scipy.sparse import csr_array, vstack
 
 from kgalign.features.sparse import count_matrix, row_of_entries, with_values
 from kgalign.features.values import Values
-from kgalign.graph import distinct_links, positions
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices, distinct_links, one_to_one, positions
 from kgalign.matching.evidence.values import SharedValues
-from kgalign.matching.pairs import PairSet, one_to_one
+from kgalign.matching.pairs import PairSet
 from kgalign.matching.products import Vectors, pair_dots
 from kgalign.matching.search import nearest
 

@@ -10,8 +10,7 @@ from kgalign.features.names import name_attributes
 from kgalign.features.sparse import count_matrix
 from kgalign.features.text import tfidf, word_counts
 from kgalign.features.values import Values, parse_values
-from kgalign.graph import KnowledgeGraph, Task
-from kgalign.matching.base import Indices
+from kgalign.graph import Indices, KnowledgeGraph, Task
 from kgalign.matching.evidence.facts import MAX_FACTS, Facts, shared_facts, translate
 from kgalign.matching.evidence.fields import Fields
 from kgalign.matching.products import shortened

@@ -34,7 +34,7 @@ class Trainer:
         self.config = config
         self.model = Ibmea(task, config, signals, device)
         self.needs_validation = config.image_weight == "validation" and "images" in signals[1:]
-        self._sizes = [task.left.num_entities, task.right.num_entities]
+        self._sizes = list(task.sizes)
         self._offsets = torch.tensor([0, task.left.num_entities], device=device)
         # A step on some rows of a table needs that table first.
         weights = sorted(self.model.named_parameters(), key=lambda named: "table" not in named[0])
@@ -129,7 +129,7 @@ def _on_all_rows(rows: Tensor, gradient: Tensor, table_size: int) -> tuple[Tenso
 
 def memory_needed(task: Task, config: IbmeaConfig, signals: tuple[str, ...]) -> int:
     """The table and its two moments, the images, and the larger of a step and an embedding."""
-    count = task.left.num_entities + task.right.num_entities
+    count = sum(task.sizes)
     table = config.graph_size if "structure" in signals else 0
     fused = table + config.feature_size * len(set(signals) - {"structure"})
     images = task.left.images.vectors.shape[1] if task.left.images and "images" in signals else 0

@@ -48,7 +48,7 @@ class Otea(nn.Module):
     def __init__(self, task: Task, config: OteaConfig) -> None:
         super().__init__()
         size, directions = config.dimension, 2 if config.dual else 1
-        entities = task.left.num_entities + task.right.num_entities
+        entities = sum(task.sizes)
         relations = task.left.num_relations + task.right.num_relations
         # Buffers, because they are updated a few rows at a time and never get a whole gradient.
         self.register_buffer("entities", _ENTITY_SCALE * torch.randn(entities, size))

@@ -23,7 +23,7 @@ class Trainer:
     ) -> None:
         self.config = config
         self.model = model = Otea(task, config).to(device)
-        self._sizes = [task.left.num_entities, task.right.num_entities]
+        self._sizes = list(task.sizes)
         self._offsets = torch.tensor([0, task.left.num_entities], device=device)
         self._graphs = [
             TransE(entities, relations, torch.tensor(graph.triples), config)
@@ -111,7 +111,7 @@ class Trainer:
 
 def memory_needed(task: Task, config: OteaConfig, signals: tuple[str, ...]) -> int:
     """The entity table, two moments for each of its three optimisers, and the embeddings."""
-    return 9 * 4 * config.dimension * (task.left.num_entities + task.right.num_entities)
+    return 9 * 4 * config.dimension * sum(task.sizes)
 
 
 def _mean(losses: list[Tensor]) -> Tensor:

@@ -1,0 +1,42 @@
+"""Sets of links: int64 [n, 2] arrays of left and right entities."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kgalign.graph.knowledge_graph import Indices
+from kgalign.graph.rows import distinct_rows
+
+
+def no_links() -> Indices:
+    return np.empty((0, 2), np.int64)
+
+
+def pair_keys(pairs: Indices) -> Indices:
+    """One integer a pair, which sorts as the pairs do."""
+    return (pairs[:, 0] << 32) | pairs[:, 1]
+
+
+def among(pairs: Indices, others: Indices) -> NDArray[np.bool_]:
+    """Which of `pairs` are also in `others`."""
+    return np.isin(pair_keys(pairs), pair_keys(others))
+
+
+def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
+    """The union of these sets of links, sorted, less those in `without`."""
+    rows, _ = distinct_rows(list(np.concatenate([no_links(), *links]).T))
+    return rows if without is None else rows[~among(rows, without)]
+
+
+def one_to_one(links: Indices) -> NDArray[np.bool_]:
+    """Which links share no entity with another."""
+    left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)
+    return left & right
+
+
+def unlinked(links: Indices, sizes: tuple[int, int]) -> tuple[Indices, Indices]:
+    """The left and the right entities that are in none of the links, sorted."""
+    left, right = (
+        np.flatnonzero(np.bincount(ends, minlength=size) == 0)
+        for ends, size in zip(links.T, sizes, strict=True)
+    )
+    return left, right
