@@ -1,6 +1,6 @@
 """The loop that the `evidence` and `sinkhorn` matchers share: search, measure, score, assign."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,13 @@ from scipy.sparse import csr_array
 from kgalign.graph import Indices, Task, one_to_one, unlinked
 from kgalign.matching.assignment import AssignedScores, Assignment, Setting, assign
 from kgalign.matching.base import Candidates, Floats, Links, Matching
-from kgalign.matching.confidence import UNCALIBRATED, Calibration, calibrate, count_links
+from kgalign.matching.confidence import (
+    UNCALIBRATED,
+    Calibration,
+    calibrate,
+    count_facts,
+    represented,
+)
 from kgalign.matching.pairs import PairSet
 from kgalign.matching.products import Vectors
 from kgalign.matching.scorer import Feature, Scorer
@@ -37,7 +43,12 @@ class Rounds:
     """The state of the search for links. Each round replaces the links of the one before."""
 
     def __init__(
-        self, task: Task, anchors: Indices, rng: np.random.Generator, sinkhorn: bool = False
+        self,
+        task: Task,
+        without: Collection[str],
+        anchors: Indices,
+        rng: np.random.Generator,
+        sinkhorn: bool = False,
     ) -> None:
         self.shape = task.sizes
         self.correspondences: list[Correspondence] = []
@@ -45,6 +56,7 @@ class Rounds:
         self.calibration = Calibration()
         self._steady = anchors[:0]
         self._rejected = task.rejected_links
+        self._facts = count_facts(task, without)
         self._rng = rng
         self._sinkhorn = sinkhorn
         self._all_links: float | None = None  # how many true links there are, anchors included
@@ -92,8 +104,9 @@ class Rounds:
         for part in _blocks(np.flatnonzero(~touched)):
             self._score[part] = self._scorer.score(self._measure(self.candidates.pairs[part]))
         self._settle(self.candidates.best_of_either(self._score, _KEPT))
-        if count := count_links(self.candidates, self.assignment, examples):
-            self._all_links = count + len(self._anchors)
+        weights = represented(self.candidates, self.assignment, examples, self._facts)
+        if weights is not None:
+            self._all_links = float(weights.sum()) + len(self._anchors)
             self.assignment = assign(self.candidates, self._score, self._setting)
 
     def calibrate(self, held: Indices) -> None:
@@ -103,7 +116,8 @@ class Rounds:
         pass for a partner if the best candidate were not there.
         """
         if len(held):
-            self.calibration = calibrate(self.candidates, self.assignment, held, self.free)
+            weights = represented(self.candidates, self.assignment, held, self._facts)
+            self.calibration = calibrate(self.candidates, self.assignment, held, weights, self.free)
             return
         linked = self.links(0.5)
         second = [self.candidates.best(side, self._score, 2)[linked[:, side], 1] for side in (0, 1)]

@@ -30,7 +30,7 @@ def match(
     if embeddings is None:
         raise InputError("The sinkhorn matcher compares embeddings, so it needs a model.")
     sources = [model_source(embeddings, alone=True)]
-    rounds = Rounds(task, anchors, rng, sinkhorn=True)
+    rounds = Rounds(task, without, anchors, rng, sinkhorn=True)
     rounds.run(sources, held)
     rounds.calibrate(held)
     if len(held):

@@ -18,6 +18,7 @@ from kgalign.graph import (
     GraphBuilder,
     Task,
     among,
+    distinct_links,
     one_to_one,
     positions,
     synthetic_pair,
@@ -102,6 +103,22 @@ def test_the_confidence_and_the_estimate_are_near_the_truth(sparse_task, on_stru
     actual = precision_and_recall(sparse_task, on_structure)
     assert on_structure.estimate.at(0.5) == pytest.approx(actual, abs=0.12)
     assert not on_structure.messages
+
+
+def test_seeds_among_the_best_described_entities_do_not_hide_the_other_links():
+    task = synthetic_pair(3000, triples_per_entity=2.5, names=False, values=False, seed_ratio=1)
+    degree = np.bincount(task.left.triples[:, ::2].ravel(), minlength=3000)[task.seed_links[:, 0]]
+    chance = (degree + 1.0) ** 2
+    seeds = np.random.default_rng(0).choice(task.seed_links, 500, False, chance / chance.sum())
+    others = distinct_links(task.seed_links, without=seeds)
+    task = replace(task, seed_links=seeds, test_links=others)
+    matching = match(task)
+    print(
+        matching.scores.setting.matched,
+        matching.estimate.at(0.5),
+        precision_and_recall(task, matching),
+    )
+    assert matching.scores.setting.matched == pytest.approx(len(others), rel=0.2)
 
 
 def test_the_frozen_scores_rank_as_the_candidates_do(sparse_task, on_structure):

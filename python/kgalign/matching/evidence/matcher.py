@@ -61,7 +61,7 @@ def match(
     rng = np.random.default_rng(seed)
     anchors, held = hold_back(task, config.held_back, rng)
     sources = _Sources(task, config, without, device, rng)
-    rounds = Rounds(task, anchors, rng)
+    rounds = Rounds(task, without, anchors, rng)
     if (state := checkpoints.saved("matching")) is not None:
         rounds.restore(state["rounds"])
     elif len(anchors) < _ENOUGH_SEEDS:
