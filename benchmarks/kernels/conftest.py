@@ -1,7 +1,6 @@
 """Options, the list of contenders, and the closing table."""
 
 import functools
-import json
 import sys
 from pathlib import Path
 
@@ -79,11 +78,7 @@ def pytest_terminal_summary(
     device, out = config.getoption("device"), config.getoption("out")
     results = {"machine": summary.machine(device), "ceilings": ceilings.measure(device)}
     results["timings"] = timings
-    text = summary.table(results)
-    terminalreporter.write_line(f"\n{text}")
+    terminalreporter.write_line(f"\n{summary.table(results)}")
     if out:
-        out.mkdir(parents=True, exist_ok=True)
         name = f"{device}-grid" if config.getoption("grid") else device
-        (out / f"{name}.json").write_text(json.dumps(results))
-        (out / f"{name}.md").write_text(text)
-        summary.chart([results], out / f"{name}.svg")
+        summary.write(results, out / f"{name}.json")

@@ -1,11 +1,15 @@
-"""The table and chart of a benchmark run. `python summary.py CHART.svg RUN.json...` redraws one."""
+"""The table and chart of a benchmark run. `python summary.py RUN.json` writes them again."""
 
 import json
+import math
 import platform
+import re
+import statistics
 import sys
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from cases import OURS
@@ -21,19 +25,27 @@ def machine(device: str) -> str:
     return f"{threads} {platform.machine()} threads, {kernels} kernels, torch {torch.__version__}"
 
 
-def comparisons(results: dict) -> Iterator[tuple[str, dict, list[dict]]]:
-    """A label, one of our timings, and its peers' with the fastest first."""
-    for case, group in groupby(results["timings"], lambda timing: timing["case"]):
-        timings = sorted(group, key=lambda timing: (timing["replayed"], timing["name"]))
-        for ours in (timing for timing in timings if timing["name"].startswith(OURS)):
-            peers = [
-                timing
-                for timing in timings
-                if not timing["name"].startswith(OURS) and timing["replayed"] == ours["replayed"]
-            ]
-            notes = [ours["name"].removeprefix(OURS).strip(), "graph" * ours["replayed"]]
-            label = ", ".join(filter(None, [case, *notes]))
-            yield label, ours, sorted(peers, key=lambda timing: timing["seconds"])
+class Comparison(NamedTuple):
+    """One of our timings, and its peers' in the same mode, with the fastest first."""
+
+    label: str
+    ours: dict
+    peers: list[dict]
+
+    @property
+    def ratio(self) -> float:
+        return self.peers[0]["seconds"] / self.ours["seconds"] if self.peers else math.nan
+
+
+def comparisons(results: dict, replayed: bool) -> Iterator[Comparison]:
+    timings = [timing for timing in results["timings"] if timing["replayed"] == replayed]
+    for case, group in groupby(timings, lambda timing: timing["case"]):
+        by_name = sorted(group, key=lambda timing: timing["name"])
+        peers = [timing for timing in by_name if not timing["name"].startswith(OURS)]
+        peers.sort(key=lambda timing: timing["seconds"])
+        for ours in (timing for timing in by_name if timing["name"].startswith(OURS)):
+            option = ours["name"].removeprefix(OURS).strip()
+            yield Comparison(f"{case}, {option}" if option else case, ours, peers)
 
 
 def _milliseconds(timing: dict) -> str:
@@ -48,56 +60,76 @@ def _share(ours: dict, ceilings: dict[str, float]) -> str:
     return f"{floors[limit] / ours['seconds']:.0%} of {limit}"
 
 
+def _markdown(header: list[str], rows: list[list[str]]) -> str:
+    lines = [header, ["---"] + ["--:"] * (len(header) - 1), *rows]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
 def table(results: dict) -> str:
+    """A row for each case, with its replay as a CUDA graph beside it if there was one."""
     ceilings = results["ceilings"]
-    lines = [
+    graphs = {each.label: each for each in comparisons(results, replayed=True)}
+    header = ["Op and size", "ms", "Peers, ms", "Ratio", "Peak MB, ours / peer's", "Ceiling"]
+    rows = []
+    for each in comparisons(results, replayed=False):
+        row = [
+            each.label,
+            _milliseconds(each.ours),
+            "; ".join(f"{peer['name']}: {_milliseconds(peer)}" for peer in each.peers),
+            f"{each.ratio:.1f}×",
+            " / ".join(f"{timing['peak'] / 1e6:,.0f}" for timing in [each.ours, *each.peers[:1]]),
+            _share(each.ours, ceilings),
+        ]
+        if graph := graphs.get(each.label):
+            row += [_milliseconds(graph.ours), f"{graph.ratio:.1f}×", _share(graph.ours, ceilings)]
+        rows.append(row)
+    return (
         f"{results['machine']}. Ceilings: copy {ceilings['copy'] / 1e9:,.0f} GB/s, float32"
         f" {ceilings['float32'] / 1e9:,.0f} and bfloat16 {ceilings['bfloat16'] / 1e9:,.0f}"
-        " GFLOP/s.",
-        "",
-        "| Op and size | ms | Peers, ms | Ratio | Peak MB, ours / peer's | Ceiling |",
-        "|---|--:|---|--:|--:|---|",
+        " GFLOP/s.\n\n"
+    ) + _markdown(header + ["As a graph: ms", "Ratio", "Ceiling"] * bool(graphs), rows)
+
+
+def spread(results: dict) -> str:
+    """Each op's lowest, median and highest ratio, over its sizes and both modes."""
+    ratios: dict[str, list[float]] = {}
+    for replayed in (False, True):
+        for each in comparisons(results, replayed):
+            op = re.sub(r"-\d+$", "-k", each.label.split()[0])
+            ratios.setdefault(op, []).append(each.ratio)
+    rows = [
+        [op, f"{min(found):.2f}×", f"{statistics.median(found):.1f}×", f"{max(found):.1f}×"]
+        for op, found in ratios.items()
     ]
-    for label, ours, peers in comparisons(results):
-        cells = [
-            label,
-            _milliseconds(ours),
-            "; ".join(f"{peer['name']}: {_milliseconds(peer)}" for peer in peers),
-            f"{peers[0]['seconds'] / ours['seconds']:.1f}×" if peers else "",
-            " / ".join(f"{timing['peak'] / 1e6:,.0f}" for timing in [ours, *peers[:1]]),
-            _share(ours, ceilings),
-        ]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines) + "\n"
+    return _markdown(["Op", "Lowest", "Median", "Highest"], rows)
 
 
-def chart(runs: list[dict], path: Path) -> None:
+def chart(results: dict, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    ratios = [
-        {
-            label: peers[0]["seconds"] / ours["seconds"]
-            for label, ours, peers in comparisons(results)
-            if peers and not ours["replayed"]
-        }
-        for results in runs
-    ]
-    labels = list(dict.fromkeys(label for run in ratios for label in run))
-    figure = Figure((4 + 3.5 * len(runs), 1 + 0.28 * len(labels)), layout="constrained")
-    panels = figure.subplots(1, len(runs), sharey=True, squeeze=False)[0]
-    for axes, results, run in zip(panels, runs, ratios, strict=True):
-        bars = axes.barh(list(run), list(run.values()), color="#2a6f97")
-        axes.bar_label(bars, fmt="%.1f×", padding=3)
-        axes.axvline(1, color="#999", linewidth=1)
-        axes.margins(x=0.15, y=0.01)
-        axes.set_title(results["machine"].rpartition(",")[0], size=10)
-        axes.set_xlabel("speed over the fastest peer")
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[0].invert_yaxis()
+    ratios = {each.label: each.ratio for each in comparisons(results, False) if each.peers}
+    figure = Figure((7.5, 1 + 0.24 * len(ratios)), layout="constrained")
+    axes = figure.subplots()
+    bars = axes.barh(list(ratios), list(ratios.values()), color="#2a6f97")
+    axes.bar_label(bars, fmt="%.1f×", padding=3)
+    axes.axvline(1, color="#999", linewidth=1)
+    axes.margins(x=0.15, y=0.01)
+    axes.set_title(results["machine"].rpartition(",")[0], size=10)
+    axes.set_xlabel("speed over the fastest peer")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.invert_yaxis()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "kgalign"}):
         figure.savefig(path, metadata={"Date": None})
 
 
+def write(results: dict, path: Path) -> None:
+    """Write the timings to `path`, and the tables and the chart beside it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results))
+    path.with_suffix(".md").write_text(f"{table(results)}\n{spread(results)}", encoding="utf-8")
+    chart(results, path.with_suffix(".svg"))
+
+
 if __name__ == "__main__":
-    chart([json.loads(Path(name).read_text()) for name in sys.argv[2:]], Path(sys.argv[1]))
+    write(json.loads(Path(sys.argv[1]).read_text()), Path(sys.argv[1]))

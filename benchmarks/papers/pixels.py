@@ -8,16 +8,15 @@ path from files to links. It says nothing of how much real entities' pictures he
 import argparse
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageEnhance
 
 import kgalign
-from kgalign.features.pictures import embed_folder
-from kgalign.graph import SIDES, Images, Task, distinct_links, synthetic_pair
+from kgalign.graph import SIDES, Task, distinct_links, synthetic_pair
 
 PATCH, SHIFT = 96, 8
 
@@ -27,23 +26,15 @@ def write_pictures(task: Task, folder: Path) -> None:
     photograph = Image.open(get_sample_data("grace_hopper.jpg"))
     for side in SIDES:
         (folder / side).mkdir()
+    names = task.left.entities, task.right.entities
     for link in distinct_links(task.seed_links, task.test_links):
         corner = rng.integers(np.array(photograph.size) - PATCH - SHIFT)
-        for side, entity in zip(SIDES, link, strict=True):
+        for side, identifiers, entity in zip(SIDES, names, link, strict=True):
             x, y = corner + rng.integers(SHIFT, size=2)
             patch = photograph.crop((x, y, x + PATCH, y + PATCH))
             patch = ImageEnhance.Brightness(patch).enhance(rng.uniform(0.8, 1.2))
-            patch.save(folder / side / f"{entity}.jpg", quality=int(rng.integers(60, 95)))
-
-
-def with_pictures(task: Task, folder: Path, model: str | None) -> Task:
-    graphs = {}
-    for side in SIDES:
-        vectors = embed_folder(folder / side, model, cache=folder / "cache")
-        rows = np.arange(len(vectors))
-        images = Images(rows, np.stack([vectors[str(row)] for row in rows]))
-        graphs[side] = replace(getattr(task, side), images=images)
-    return replace(task, **graphs)
+            name = quote(identifiers[entity].as_py(), safe="")
+            patch.save(folder / side / f"{name}.jpg", quality=int(rng.integers(60, 95)))
 
 
 def main() -> None:
@@ -53,9 +44,10 @@ def main() -> None:
     task = synthetic_pair(300, triples_per_entity=1.5, edge_coverage=0.6, values=False, names=False)
     with tempfile.TemporaryDirectory() as folder:
         write_pictures(task, Path(folder))
+        folders = Path(folder, "left"), Path(folder, "right")
         for label in ("Embedding", "Again, from the cache"):
             start = time.perf_counter()
-            task = with_pictures(task, Path(folder), model)
+            task = kgalign.add_pictures(task, folders, model=model)
             print(f"{label}: {time.perf_counter() - start:.2f} s")
     for label, without in (("without", ["images"]), ("with", [])):
         run = kgalign.align(task, model="ibmea", matcher="csls", without=without)

@@ -1,25 +1,23 @@
-"""Measure the accuracy, calibration, time and memory of the default alignment.
+"""Measure the accuracy, calibration, time and memory of whole alignments.
 
-    python benchmarks/pipeline/accuracy.py [--only REGEX] [--model none] [--seed 0] [--device cpu]
+    python benchmarks/pipeline/accuracy.py [--only REGEX] [--model M] [--matcher M] [--device cpu]
 
 KGALIGN_TEST_DATA names the folder of benchmarks. Each case runs in a fresh process, and its time
 and peak memory cover that whole process: imports, loading, aligning, scoring and saving.
 """
 
 import argparse
-import multiprocessing
-import os
 import re
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from harness import MMKG, MMKG_LINKS, data, fresh, header, peak_gigabytes, row
 from numpy.typing import NDArray
 
 import kgalign
@@ -35,9 +33,8 @@ from kgalign.graph import (
     positions,
 )
 
-MMKG = "mmkg/FB15K", "mmkg/DB15K"
 ZH_EN = ("dbp15k/zh_en",)
-FB_LINKS = {"links": "mmkg/DB15K/DB15K_SameAsLink.txt"}
+FB_LINKS = {"links": MMKG_LINKS}
 GOLD = {"links": "oaei/person_turtle/person-gold.ttl"}
 TRANSLATED = {"names": "dbp15k/translated_ent_name/dbp_zh_en.json"}
 LABSE = {"evidence.text_model": "sentence-transformers/LaBSE"}
@@ -108,6 +105,15 @@ def unrelated(task: Task) -> Task:
     return replace(task, right=right)
 
 
+def popular(task: Task) -> Task:
+    """As many seeds as before, but each drawn with a chance that grows as its degree squared."""
+    links = distinct_links(task.seed_links, task.test_links)
+    chance = (1.0 + np.bincount(task.left.triples[:, ::2].ravel())[links[:, 0]]) ** 2
+    rng = np.random.default_rng(1)
+    seeds = distinct_links(rng.choice(links, len(task.seed_links), False, chance / chance.sum()))
+    return replace(task, seed_links=seeds, test_links=distinct_links(links, without=seeds))
+
+
 @dataclass(frozen=True)
 class Case:
     graphs: tuple[str, ...]
@@ -130,6 +136,7 @@ CASES = {
     "FB15K and an unrelated graph, 20%": Case(MMKG, 0.2, True, FB_LINKS, change=unrelated),
     "FB15K and an unrelated graph, no seeds": Case(MMKG, 0, True, FB_LINKS, change=unrelated),
     "zh_en": Case(ZH_EN, 0.3),
+    "zh_en, 10%, mostly hubs": Case(ZH_EN, 0.1, change=popular),
     "zh_en, own names": Case(ZH_EN, 0.3, names=True),
     "zh_en, own names with LaBSE": Case(ZH_EN, 0.3, names=True, settings=LABSE),
     "zh_en, translated names": Case(ZH_EN, 0.3, names=True, files=TRANSLATED),
@@ -151,8 +158,9 @@ def calibration(run: kgalign.Run, reference: Indices) -> tuple[str, str]:
     The error is over every proposed link that the reference can judge, whatever its confidence.
     """
     links = run.result.proposals
+    if links.confidence is None:
+        return "", ""
     judged, correct = judge(links.pairs, reference)
-    assert links.confidence is not None
     confidence = links.confidence[judged]
     gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - correct)
     sure = correct[confidence >= 0.9]
@@ -163,9 +171,9 @@ def calibration(run: kgalign.Run, reference: Indices) -> tuple[str, str]:
 
 
 def measure(name: str, options: dict[str, Any]) -> tuple[list[str], float]:
-    case, data = CASES[name], Path(os.environ["KGALIGN_TEST_DATA"])
-    files: dict[str, Any] = {role: data / path for role, path in case.files.items()}
-    graphs = [data / path for path in case.graphs]
+    case = CASES[name]
+    files: dict[str, Any] = {role: data(path) for role, path in case.files.items()}
+    graphs = [data(path) for path in case.graphs]
     with kgalign.quiet(), tempfile.TemporaryDirectory() as folder:
         task = kgalign.load(*graphs, seed_ratio=case.seed_ratio, seed=options["seed"], **files)
         task = case.change(task)
@@ -182,26 +190,23 @@ def measure(name: str, options: dict[str, Any]) -> tuple[list[str], float]:
         f"{estimate['precision']:.3f}, {estimate['recall']:.3f}" if estimate else "",
         *calibration(run, task.test_links),
     ]
-    return cells, run.record["peak_memory_bytes"]["host"] / 1e9
+    return cells, peak_gigabytes()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     parser.add_argument("--model")
-    parser.add_argument("--matcher", choices=["evidence", "sinkhorn"])
+    parser.add_argument("--matcher")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
     only = re.compile(options.pop("only"))
-    print("| Case |", *(f"{column} |" for column in COLUMNS))
-    print("|---|" + "--:|" * len(COLUMNS))
+    header("Case", *COLUMNS)
     for name in filter(only.search, CASES):
         start = time.perf_counter()
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            cells, gigabytes = process.submit(measure, name, options).result()
-        cells += [f"{time.perf_counter() - start:.0f}", f"{gigabytes:.1f}"]
-        print(f"| {name} |", *(f"{cell} |" for cell in cells), flush=True)
+        cells, gigabytes = fresh(measure, name, options)
+        row(name, *cells, f"{time.perf_counter() - start:.0f}", f"{gigabytes:.1f}")
 
 
 if __name__ == "__main__":

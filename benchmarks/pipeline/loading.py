@@ -10,21 +10,17 @@ that folder are timed too.
 """
 
 import argparse
-import multiprocessing
 import os
-import platform
-import resource
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from harness import MMKG, MMKG_LINKS, data, fresh, header, peak_gigabytes, row
 
 from kgalign.io import load
 
@@ -35,7 +31,7 @@ LINES = {
     "nt": ("<", "> <", "> .\n"),
 }
 BENCHMARKS = {
-    "FB15K-DB15K": ("mmkg/FB15K", "mmkg/DB15K", "mmkg/DB15K/DB15K_SameAsLink.txt"),
+    "FB15K-DB15K": (*MMKG, MMKG_LINKS),
     "DBP15K zh_en": ("dbp15k/zh_en",),
     "WK3l-15k en_fr": ("wk3l-15k/en_fr",),
     "OpenEA D_Y_15K_V1": ("openea/D_Y_15K_V1",),
@@ -75,15 +71,14 @@ def generate(path: Path, triples: int) -> None:
     partial.rename(path)
 
 
-def measure(left: Path, right: object = None, links: Path | None = None) -> tuple[int, float, int]:
-    """The number of triples, the seconds, and the peak memory in bytes."""
+def measure(left: Path, right: object = None, links: Path | None = None) -> list[str]:
+    """The number of triples, the seconds, and the peak memory."""
     load([("a", "r", "b")], [("a", "r", "b")])  # pyarrow imports some modules on first use.
     start = time.perf_counter()
     task = load(left, right, links=links)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     triples = sum(len(graph.triples) + len(graph.literals) for graph in (task.left, task.right))
-    return triples, seconds, peak * (1 if sys.platform == "darwin" else 1024)
+    return [f"{triples:,}", f"{seconds:.2f}", f"{peak_gigabytes():.1f}"]
 
 
 def main() -> None:
@@ -93,26 +88,17 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, help="keep the generated files here, and reuse them")
     options = parser.parse_args()
 
-    print(f"{platform.machine()}, {os.cpu_count()} cores, pyarrow {pa.__version__}\n")
-    print("| Input | Triples | Seconds | Peak GB |\n|---|---:|---:|---:|")
-    context = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as fresh,
-    ):
-
-        def report(name: str, *sources: object) -> None:
-            triples, seconds, peak = fresh.submit(measure, *sources).result()
-            print(f"| {name} | {triples:,} | {seconds:.2f} | {peak / 1e9:.2f} |", flush=True)
-
+    header("Input", "Triples", "Seconds", "Peak GB")
+    with tempfile.TemporaryDirectory() as scratch:
         for suffix in filter(None, options.formats.split(",")):
             path = Path(options.folder or scratch, f"{options.triples}.{suffix}")
             if not path.exists():
-                fresh.submit(generate, path, options.triples).result()
-            report(f"{suffix}, {path.stat().st_size / 1e6:,.0f} MB", path, [("a", "r", "b")])
-        if data := os.environ.get("KGALIGN_TEST_DATA"):
-            for name, paths in BENCHMARKS.items():
-                report(name, *(Path(data, path) for path in paths))
+                generate(path, options.triples)
+            label = f"{suffix}, {path.stat().st_size / 1e6:,.0f} MB"
+            row(label, *fresh(measure, path, [("a", "r", "b")]))
+    if "KGALIGN_TEST_DATA" in os.environ:
+        for name, paths in BENCHMARKS.items():
+            row(name, *fresh(measure, *map(data, paths)))
 
 
 if __name__ == "__main__":

@@ -22,33 +22,12 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.parquet as pq
+from harness import ALIGN, write_inputs
 
 from kgalign import checkpoints, synthetic_pair
 from kgalign.checkpoints import files
 
 COMPARED = ("alignment.tsv", "candidates.parquet")
-
-
-def write_inputs(entities: int, folder: Path) -> list[str]:
-    """The arguments with which `align` reads a generated pair."""
-    task = synthetic_pair(entities, unmatched=0.1)
-    left, right = task.seed_links.T
-    links = [task.left.entities.take(left), task.right.entities.take(right)]
-    tables = {"links": pa.table(links, ["left", "right"])}
-    for side, graph in (("left", task.left), ("right", task.right)):
-        names = graph.entities, graph.relations, graph.entities
-        ends = [text.take(index) for text, index in zip(names, graph.triples.T, strict=True)]
-        entity, attribute, value = graph.literals.columns[:3]
-        facts = [graph.entities.take(entity), graph.attributes.take(attribute), value]
-        tables[side] = pa.table(ends, ["head", "relation", "tail"])
-        tables[f"{side}-attributes"] = pa.table(facts, ["entity", "attribute", "value"])
-    arguments = []
-    for name, table in tables.items():
-        pq.write_table(table, path := folder / f"{name}.parquet")
-        arguments.append(str(path) if name in ("left", "right") else f"--{name}={path}")
-    return arguments
 
 
 def results(run: Path) -> list[bytes]:
@@ -64,7 +43,7 @@ def kill_once(command: list[str], run: Path, number: int, rng: random.Random) ->
     """Resume the job and kill it. Gives its last checkpoint's name, or None if it ended first."""
     folder = run / "checkpoint"
     before = files.listed(folder)[-1:]
-    process = subprocess.Popen([*command, str(run), "--resume"], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([*command, str(run)], cwd=run.parent, stdout=subprocess.DEVNULL)
     if number % 8 == 0:
         time.sleep(rng.uniform(0, 2))
     elif number % 8 == 4:
@@ -93,11 +72,11 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        command = [sys.executable, "-m", "kgalign", "align", *write_inputs(options.entities, root)]
-        command += [*options.options, "--device=cpu", "--quiet", "--out"]
+        write_inputs(synthetic_pair(options.entities, unmatched=0.1), root)
+        command = [sys.executable, "-m", "kgalign", *ALIGN, *options.options, "--resume", "--out"]
 
         def finish(run: Path) -> list[bytes]:
-            subprocess.run([*command, run, "--resume"], check=True, stdout=subprocess.DEVNULL)
+            subprocess.run([*command, run], cwd=root, check=True, stdout=subprocess.DEVNULL)
             return results(run)
 
         expected = finish(root / "first")

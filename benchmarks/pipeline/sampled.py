@@ -5,8 +5,9 @@ which is enough to reach a whole run's peak of memory.
 """
 
 import argparse
-import resource
 import time
+
+from harness import peak_gigabytes
 
 from kgalign import models
 from kgalign.graph import synthetic_pair
@@ -23,7 +24,7 @@ def main() -> None:
     start = time.perf_counter()
     trained = models.train("ibmea", task, task.seed_links, config)
     seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    peak = peak_gigabytes()
     estimate = models.memory_needed("ibmea", task, config) / 1e9
     print(f"Losses: {[round(epoch['loss'], 2) for epoch in trained.history]}")
     print(f"{seconds:.0f} s; peak {peak:.1f} GB with the task; estimate {estimate:.1f} GB without")

@@ -6,36 +6,34 @@ runs in a fresh process. The time is that of `align`, and the peak includes the 
 
 import argparse
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+
+from harness import fresh, header, peak_gigabytes, row
 
 import kgalign
 
 
-def measure(entities: int) -> str:
+def measure(entities: int) -> list[str]:
     task = kgalign.synthetic_pair(entities, names=False)
     start = time.perf_counter()
     run = kgalign.align(task, model="none", device="cpu")
     seconds = time.perf_counter() - start
     assert run.metrics is not None
-    cells = [
+    return [
         f"{entities:,}",
         f"{run.metrics['test_pool']['left_to_right']['hits@1']:.3f}",
         f"{run.metrics['links']['f1']:.3f}",
         f"{seconds:.0f}",
-        f"{run.record['peak_memory_bytes']['host'] / 1e9:.1f}",
+        f"{peak_gigabytes():.1f}",
     ]
-    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, nargs="+", default=[100_000, 1_000_000])
-    print("| Entities a side | Hits@1 | F1 | Seconds | Peak GB |")
-    print("|--:|--:|--:|--:|--:|")
-    for entities in parser.parse_args().entities:
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            print(process.submit(measure, entities).result(), flush=True)
+    sizes = parser.parse_args().entities
+    header("Entities a side", "Hits@1", "F1", "Seconds", "Peak GB")
+    for entities in sizes:
+        row(*fresh(measure, entities))
 
 
 if __name__ == "__main__":

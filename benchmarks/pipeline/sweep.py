@@ -1,37 +1,31 @@
-"""Time every command and public function from a cold start, on a small and a large generated pair.
+"""Time every command and public function from a cold start, on small and large generated inputs.
 
-    python benchmarks/pipeline/sweep.py [--entities 300,12000] [--only PATTERN]
+    python benchmarks/pipeline/sweep.py [--entities 300 12000] [--only PATTERN]
 
-Each line runs once in a fresh process, so its time includes Python's start and all imports. A
-function's input is prepared in that process too, outside the time.
+Each line runs once in a fresh process, on the CPU. A command's time includes Python's start and all
+imports. A function's includes whatever its first call imports, but not the making of its input.
+`datasets fetch` needs the network and `add_pictures` a pretrained model, so neither is here;
+benchmarks/papers/pixels.py times the second.
 """
 
 import argparse
 import re
-import shlex
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.csv
+from harness import ALIGN, header, python, row, write_inputs
 
 import kgalign
 
-ALIGN = "align left.tsv right.tsv --left-attributes left-values.tsv"
-ALIGN += " --right-attributes right-values.tsv --links seeds.tsv --quiet"
+SAME_AT_ANY_SIZE = ["--help", "info", "config", "datasets list", "demo"]
+FIRST_RUN = "align ... --out run"
 COMMANDS = [
-    "--help",
-    "info",
-    "config",
-    "datasets list",
-    "demo",
-    "ALIGN --out run",
-    "ALIGN --out none --model none",
-    "ALIGN --out otea --model otea --matcher csls",
-    "ALIGN --out run --resume",
+    *SAME_AT_ANY_SIZE,
+    FIRST_RUN,
+    "align ... --out none --model none",
+    "align ... --out sinkhorn --matcher sinkhorn",
+    "align ... --out otea --model otea --matcher csls",
+    "align ... --out run --resume",
     "evaluate run --links test.tsv",
     "evaluate otea --links test.tsv",
     "explain run ENTITY",
@@ -41,90 +35,87 @@ COMMANDS = [
     "export run --format embeddings --out vectors.parquet",
     "export run --format scores --pairs test.tsv --out scores.tsv",
 ]
-SAME_AT_ANY_SIZE = COMMANDS[:5]
 
-OPENED = "run = kgalign.Run.open('run')"
-FUNCTIONS = [
-    ("", "kgalign.ops"),
-    ("", "kgalign.synthetic_pair(ENTITIES)"),
-    ("", "kgalign.load('left.tsv', 'right.tsv', links='seeds.tsv')"),
-    ("", "kgalign.Run.open('run').links"),
-    (OPENED, "run.candidates"),
-    (OPENED, "run.evaluate('test.tsv')"),
-    (OPENED, "run.score('test.tsv')"),
-    (OPENED, "run.embeddings()"),
-    (OPENED, "run.explain('ENTITY')"),
-    (OPENED, "run.report()"),
-    (OPENED, "run.with_min_confidence(0.9).export('sameas', 'sure.nt')"),
-    (OPENED, "run.write_review('review-2.csv')"),
-    (OPENED, "run.save('copy')"),
-]
+# What runs before the clock starts, and the calls that are timed after it, each on its own.
+FUNCTIONS = {
+    "": [
+        "kgalign.ops",
+        "kgalign.synthetic_pair(N)",
+        "kgalign.load('left.tsv', 'right.tsv', links='seeds.tsv')",
+        "kgalign.Run.open('run').links",
+    ],
+    "task = kgalign.synthetic_pair(N, unmatched=0.1, seed=1)": [
+        "task.split(0.5)",
+        "kgalign.align(task, model='none', device='cpu')",
+    ],
+    "run = kgalign.Run.open('run')": [
+        "run.candidates",
+        "run.evaluate('test.tsv')",
+        "run.score('test.tsv')",
+        "run.embeddings()",
+        "run.explain('ENTITY')",
+        "run.report()",
+        "run.with_min_confidence(0.9).export('sameas', 'sure.nt')",
+        "run.write_review('review-2.csv')",
+        "run.save('copy')",
+    ],
+    """import torch
+from kgalign import ops
+a, b, weight, attention = (
+    torch.randn(shape, requires_grad=True) for shape in [(N, 72), (N, 72), (2, 72), (2, 2, 72)]
+)
+triples = torch.randint(N, (5 * N, 3))
+edges, targets = triples[:, ::2], triples[:N, 0]""": [
+        "ops.gaussian_sample_kl(a, b)[0].sum().backward()",
+        "ops.transe_margin_loss(a, b, triples).backward()",
+        "ops.TransEAdam(a, b)(triples)",
+        "ops.sample_negatives(triples, N, 4, ops.NegativeSampler(triples, N, N, skip_known=True))",
+        "ops.topk_similarity(a, b, 10, 'csls')",
+        "ops.rank_of(a, b, targets, 'cosine')",
+        "ops.graph_attention(a, weight, attention, ops.Adjacency.from_edges(edges, N)).sum()"
+        ".backward()",
+        "ops.info_nce(a, b).backward()",
+        "ops.multi_similarity(a, b).backward()",
+    ],
+}
 PROGRAM = """import time, kgalign
-{}
+N = {entities}
+{before}
 start = time.perf_counter()
-{}
+{call}
 print(time.perf_counter() - start)"""
-
-
-def write_pair(entities: int, folder: Path) -> str:
-    """Write the input files, and return an entity that has no seed link."""
-    task = kgalign.synthetic_pair(entities, unmatched=0.1, seed=2027)
-
-    def write(name: str, *columns: pa.Array) -> None:
-        options = pyarrow.csv.WriteOptions(
-            include_header=False, delimiter="\t", quoting_style="none"
-        )
-        table = pa.table(columns, names=list("abc"[: len(columns)]))
-        pyarrow.csv.write_csv(table, folder / f"{name}.tsv", options)
-
-    for side, graph in [("left", task.left), ("right", task.right)]:
-        head, relation, tail = graph.triples.T
-        names, facts = graph.entities, graph.literals
-        write(side, names.take(head), graph.relations.take(relation), names.take(tail))
-        attribute = graph.attributes.take(facts["attribute"])
-        write(f"{side}-values", names.take(facts["entity"]), attribute, facts["value"])
-    for name, links in [("seeds", task.seed_links), ("test", task.test_links)]:
-        write(name, task.left.entities.take(links[:, 0]), task.right.entities.take(links[:, 1]))
-    return task.left.entities[task.test_links[0, 0]].as_py()
-
-
-def python(folder: Path, *arguments: str) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"{shlex.join(arguments)} failed:\n{done.stderr}")
-    return time.perf_counter() - start, done.stdout
 
 
 def sweep(entities: int, only: str, first: bool) -> dict[str, float]:
     seconds = {}
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        entity = write_pair(entities, folder)
+        folder, task = Path(name), kgalign.synthetic_pair(entities, unmatched=0.1, seed=2027)
+        write_inputs(task, folder)
+        entity = task.left.entities[task.test_links[0, 0]].as_py()
         for command in COMMANDS:
-            wanted = re.search(only, command) or command == "ALIGN --out run"
+            wanted = re.search(only, command) or command == FIRST_RUN
             if wanted and (first or command not in SAME_AT_ANY_SIZE):
-                words = command.replace("ALIGN", ALIGN).replace("ENTITY", entity).split()
-                label = command.replace("ALIGN", "align ...")
-                seconds[f"kgalign {label}"] = python(folder, "-m", "kgalign", *words)[0]
-        for before, call in FUNCTIONS:
-            if re.search(only, call):
-                filled = call.replace("ENTITIES", str(entities)).replace("ENTITY", entity)
-                seconds[call] = float(python(folder, "-c", PROGRAM.format(before, filled))[1])
+                words = command.replace("align ...", " ".join(ALIGN)).replace("ENTITY", entity)
+                seconds[f"kgalign {command}"] = python(folder, "-m", "kgalign", *words.split())[0]
+        for before, calls in FUNCTIONS.items():
+            for call in filter(re.compile(only).search, calls):
+                program = PROGRAM.format(entities=entities, before=before, call=call)
+                seconds[call] = float(python(folder, "-c", program.replace("ENTITY", entity))[1])
     return seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--entities", default="300,12000", help="in each graph")
+    parser.add_argument("--entities", type=int, nargs="+", default=[300, 12_000], help="a side")
     parser.add_argument("--only", default="", help="a regular expression")
     arguments = parser.parse_args()
-    sizes = [int(size) for size in arguments.entities.split(",")]
+    sizes = arguments.entities
     columns = [sweep(size, arguments.only, size == sizes[0]) for size in sizes]
-    print("| Seconds, at entities a side |", *(f"{size:,} |" for size in sizes))
-    print("|---|" + "--:|" * len(sizes))
+    header("Seconds, at N entities a side", *(f"{size:,}" for size in sizes))
     for label in columns[0]:
-        print(f"| `{label}` |", *(f"{c[label]:.2f} |" if label in c else "|" for c in columns))
+        row(
+            f"`{label}`", *(f"{column[label]:.2f}" if label in column else "" for column in columns)
+        )
 
 
 if __name__ == "__main__":

@@ -1,25 +1,23 @@
-"""Training speed on DBP15K zh_en, beside the peers: python benchmarks/pipeline/training.py DATA
+"""Training speed on DBP15K zh_en, beside the peers: python benchmarks/pipeline/training.py
 
 ibmea: an epoch with four modalities and 4,500 links, on the kernels and on the ops' references.
 transe: triples a second, beside plain PyTorch and (on a CPU, if it is installed) PyKEEN.
+KGALIGN_TEST_DATA names the folder that holds dbp15k.
 """
 
 import argparse
-import resource
 import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from multiprocessing import get_context
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import torch
+from harness import data, fresh, header, peak_gigabytes, row
 from torch.nn import functional
 
 import kgalign
@@ -67,7 +65,9 @@ def _filled(graph: KnowledgeGraph, rng: np.random.Generator) -> KnowledgeGraph:
     return replace(
         graph,
         attributes=pa.array(map(str, range(1000))),
-        literals=pa.table({"entity": owners, "attribute": attributes}),
+        literals=pa.table(
+            {"entity": owners, "attribute": attributes, "value": pa.nulls(len(owners))}
+        ),
         images=Images(np.arange(count), rng.standard_normal((count, 2048), np.float32)),
     )
 
@@ -160,41 +160,38 @@ def measure(contender: Callable, task: Task, device: torch.device) -> tuple[floa
     if device.type == "cuda":
         torch.cuda.reset_peak_memory_stats()
         return contender(task, device), torch.cuda.max_memory_allocated() / 1e9
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:  # so that the peak is its own
-        return process.submit(_measure_on_cpu, contender, task).result()
+    return fresh(_measure_on_cpu, contender, task)
 
 
 def _measure_on_cpu(contender: Callable, task: Task) -> tuple[float, float]:
     with ops.reuse_memory():  # as in kgalign.models.train, and it helps the peers too
         seconds = contender(task, torch.device("cpu"))
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return seconds, peak_gigabytes()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("data", type=Path, help="the folder that holds dbp15k")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=[*CONTENDERS])
     parser.add_argument("--device", type=torch.device, default="cpu")
     arguments = parser.parse_args()
     device = arguments.device
-    task = kgalign.load(arguments.data / "dbp15k/zh_en", seed_ratio=0.3)
+    task = kgalign.load(data("dbp15k/zh_en"), seed_ratio=0.3)
 
     print(f"{ops.backend_info()}\n")
-    print("| | | ms an epoch | against kgalign | million triples/s | peak GB |")
-    print("|---|---|---|---|---|---|")
-    for row in arguments.only:
+    header("Epoch", "ms", "Against kgalign", "Million triples/s", "Peak GB")
+    for model in arguments.only:
         first = None
-        for name in CONTENDERS[row]:
+        for name, contender in CONTENDERS[model].items():
             if name == "PyKEEN" and not (device.type == "cpu" and find_spec("pykeen")):
-                print(f"| {row} | {name} | not run | | | |")
+                row(f"{model}, {name}", "not run", "", "", "")
                 continue
-            seconds, memory = measure(CONTENDERS[row][name], task, device)
+            seconds, memory = measure(contender, task, device)
             first = first or seconds
-            rate = f"{len(task.right.triples) / seconds / 1e6:.2f}" if row == "transe" else ""
-            cells = f"{1e3 * seconds:.2f} | {seconds / first:.1f}× | {rate} | {memory:.2f}"
-            print(f"| {row} | {name} | {cells} |", flush=True)
+            rate = f"{len(task.right.triples) / seconds / 1e6:.2f}" if model == "transe" else ""
+            cells = f"{1e3 * seconds:.1f}", f"{seconds / first:.1f}×", rate, f"{memory:.1f}"
+            row(f"{model}, {name}", *cells)
 
 
 if __name__ == "__main__":

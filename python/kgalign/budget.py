@@ -14,19 +14,27 @@ _HOST = torch.device("cpu")
 _SIZES = ("dimension", "graph_size", "feature_size")
 
 
+def memory_needed(task: Task, config: Config, device: torch.device) -> tuple[int, int]:
+    """About the most bytes that matching takes on the host, and training on the device."""
+    matcher = MATCHERS[config.matcher]
+    module = import_module(matcher.function.partition(":")[0])
+    matching = module.memory_needed(task, config.section(config.matcher), without=config.without)
+    if config.model == "none" or not models.usable_signals(config.model, task, config.without):
+        return matching, 0
+    settings = config.section(config.model)
+    training = models.memory_needed(config.model, task, settings, without=config.without)
+    if device.type == "cpu" and not matcher.needs_model:
+        training += matching  # it trains between its rounds, and keeps their evidence meanwhile
+    return matching, training
+
+
 def check_memory(task: Task, config: Config, device: torch.device) -> None:
     """Raise if matching or training would need more memory than is free."""
-    module = import_module(MATCHERS[config.matcher].function.partition(":")[0])
-    matching = module.memory_needed(task, config.section(config.matcher), without=config.without)
+    matching, training = memory_needed(task, config, device)
     advice = "Leave out signals with --without, or align fewer entities"
     _check(f"The {config.matcher} matcher", matching, _HOST, advice)
-
-    if config.model != "none" and models.usable_signals(config.model, task, config.without):
-        settings = config.section(config.model)
-        needed = models.memory_needed(config.model, task, settings, without=config.without)
-        if device.type == "cpu" and not MATCHERS[config.matcher].needs_model:
-            needed += matching  # it trains between its rounds, and keeps their evidence meanwhile
-        _check(f"Training {config.model}", needed, device, _ways_to_train(task, config, device))
+    if training:
+        _check(f"Training {config.model}", training, device, _ways_to_train(task, config, device))
 
 
 def _ways_to_train(task: Task, config: Config, device: torch.device) -> str:

@@ -24,7 +24,7 @@ _MIN_LOG_ODDS = -3.0
 _MIN_RECAPTURED = 16
 _TINY = 1e-100
 _STANDARD_ERRORS = 2
-_SURE = 1.0  # log-odds above which links count in capture and recapture; the better half always do
+_SURE = 3.0  # log-odds above which links count in capture and recapture; the better half always do
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def represented(
     recaptured, log_odds = np.isin(links, candidates.find(held)), assignment.log_odds[links]
     if recaptured.sum() < _MIN_RECAPTURED:
         return None
-    sure = log_odds >= min(np.median(log_odds[recaptured]), _SURE)
+    sure = log_odds >= min(float(np.median(log_odds[recaptured])), _SURE)
     recaptured = recaptured[sure]
 
     def richness(pairs: Indices) -> Floats:

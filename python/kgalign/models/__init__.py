@@ -65,7 +65,7 @@ def memory_needed(
     *,
     without: Collection[str] = (),
 ) -> int:
-    """About the fewest bytes that `train` takes beyond the task, on any device."""
+    """About the most bytes that `train` takes beyond the task, on any device."""
     signals = usable_signals(name, task, without)
     return import_module(MODELS[name].module).memory_needed(task, config, signals)
 

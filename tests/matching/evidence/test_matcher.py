@@ -113,11 +113,6 @@ def test_seeds_among_the_best_described_entities_do_not_hide_the_other_links():
     others = distinct_links(task.seed_links, without=seeds)
     task = replace(task, seed_links=seeds, test_links=others)
     matching = match(task)
-    print(
-        matching.scores.setting.matched,
-        matching.estimate.at(0.5),
-        precision_and_recall(task, matching),
-    )
     assert matching.scores.setting.matched == pytest.approx(len(others), rel=0.2)
 
 

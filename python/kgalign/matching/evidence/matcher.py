@@ -114,10 +114,9 @@ def match(
 
 def memory_needed(task: Task, config: EvidenceConfig, *, without: Collection[str]) -> int:
     """About the most bytes that `match` holds, beside the task and the embeddings."""
-    return sum(
-        4000 * graph.num_entities + 150 * (len(graph.triples) + len(graph.literals))
-        for graph in (task.left, task.right)
-    )
+    facts = sum(len(graph.triples) + len(graph.literals) for graph in (task.left, task.right))
+    growing = 4000 * sum(task.sizes) + 150 * facts
+    return growing + min(growing // 2, 300_000_000)  # pairs are measured a bounded block at a time
 
 
 class _Sources:

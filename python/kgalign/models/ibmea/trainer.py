@@ -128,10 +128,13 @@ def _on_all_rows(rows: Tensor, gradient: Tensor, table_size: int) -> tuple[Tenso
 
 
 def memory_needed(task: Task, config: IbmeaConfig, signals: tuple[str, ...]) -> int:
-    """The table and its two moments, the images, and the larger of a step and an embedding."""
+    """The table with its two moments and a saved copy, the images, a step, and a search.
+
+    A search holds the embeddings about three times over, and a step's memory is kept meanwhile.
+    """
     count = sum(task.sizes)
     table = config.graph_size if "structure" in signals else 0
     fused = table + config.feature_size * len(set(signals) - {"structure"})
     images = task.left.images.vectors.shape[1] if task.left.images and "images" in signals else 0
     step = 0 if config.is_sampled(count) else (9 if config.graph_variance == "separate" else 7)
-    return 4 * count * (3 * table + images + max(step * table, 2 * fused))
+    return 4 * count * ((4 + step) * table + 2 * images + 3 * fused)

@@ -110,8 +110,8 @@ class Trainer:
 
 
 def memory_needed(task: Task, config: OteaConfig, signals: tuple[str, ...]) -> int:
-    """The entity table, two moments for each of its three optimisers, and the embeddings."""
-    return 9 * 4 * config.dimension * sum(task.sizes)
+    """The entity table, two moments for each of its three optimisers, and as much for a search."""
+    return 14 * 4 * config.dimension * sum(task.sizes)
 
 
 def _mean(losses: list[Tensor]) -> Tensor:
