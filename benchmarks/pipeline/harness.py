@@ -58,7 +58,9 @@ def write_inputs(task: Task, folder: Path) -> None:
     """Write a generated task as TSV: each side's triples and values, the seeds, the test links."""
 
     def write(name: str, *columns: pa.Array) -> None:
-        options = pyarrow.csv.WriteOptions(False, delimiter="\t", quoting_style="none")
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter="\t", quoting_style="none"
+        )
         table = pa.table(columns, names=list("abc"[: len(columns)]))
         pyarrow.csv.write_csv(table, folder / f"{name}.tsv", options)
 
