@@ -22,13 +22,25 @@ def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
         pairs = pairs[:0]
     links = result.links(with_seeds=True).pairs
     linked = pa.table({"left": links[:, 0], "right": links[:, 1]})
-    shared = _join(_edges(task.left, "left", pairs[:, 0]), _numbered(pairs), "left_entity")
-    shared = _join(shared, linked, "left")
-    shared = _join(shared, _edges(task.right, "right", pairs[:, 1]), ["right_entity", "right"])
-    inverse = pc.not_equal(shared["left_inverse"], shared["right_inverse"])
-    shared = shared.append_column("inverse", inverse).join(
-        _matched(result, "relation"), ["left_relation", "right_relation", "inverse"]
+    left, right = _edges(task.left, "left", pairs[:, 0]), _edges(task.right, "right", pairs[:, 1])
+
+    def across(edges: pa.Table) -> pa.Table:
+        return _join(_join(edges, _numbered(pairs), "left_entity"), linked, "left")
+
+    # Parallel edges must not multiply: each meets only those that its relation is matched with,
+    # and one of them stands in for all where none is matched.
+    matched = _join(across(left), _matched(result, "relation"), "left_relation")
+    turned = pc.not_equal(matched["left_inverse"], matched["inverse"])
+    matched = _join(matched.append_column("right_inverse", turned), right, right.column_names)
+    plain = _join(
+        across(_first(left, ["left_entity", "left", "left_inverse"])),
+        _first(right, ["right_entity", "right", "right_inverse"]),
+        ["right_entity", "right"],
     )
+    plain = plain.append_column(
+        "inverse", pc.not_equal(plain["left_inverse"], plain["right_inverse"])
+    )
+    shared = pa.concat_tables([matched, plain], promote_options="default")
     degree = np.bincount(task.left.triples[:, ::2].ravel(), minlength=task.left.num_entities)
     shared = shared.append_column("degree", pa.array(degree[shared["left"].to_numpy()]))
     order = ["pair", "degree", "left", "-weight", "inverse", "left_relation", "right_relation"]

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -193,6 +194,26 @@ def test_a_small_graph_finds_its_place_in_a_large_one():
     task = Task(small, task.right, test_links=links[links[:, 0] >= 0])
     precision, recall = precision_and_recall(task, match(task))
     assert precision > 0.75 and recall > 0.35
+
+
+def test_parallel_edges_do_not_cost_their_number_squared():
+    ring = np.arange(200)
+
+    def peak_bytes(parallel):
+        heads = np.repeat(ring, parallel)
+        columns = heads, np.tile(np.arange(parallel), len(ring)), (heads + 1) % len(ring)
+        builders = [GraphBuilder(side) for side in SIDES]
+        for builder in builders:
+            builder.add_edges(*(pa.array(column).cast(pa.string()) for column in columns))
+        left, right = (builder.build()[0] for builder in builders)
+        task = Task(left, right, np.c_[ring, positions(left.entities, right.entities)][:90])
+        tracemalloc.start()
+        match(task)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    assert peak_bytes(160) < 6 * peak_bytes(40)
 
 
 def test_a_rejected_pair_is_neither_linked_nor_listed():

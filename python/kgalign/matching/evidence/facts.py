@@ -30,6 +30,7 @@ MAX_FACTS = 512
 """A hub is compared on this many of its facts, the most telling."""
 _SMOOTHING = 3
 _MIN_CHANCE = 0.03
+_MAX_TRANSLATIONS = 16  # of one property, so that parallel edges don't cost their number squared
 
 
 class Facts:
@@ -41,13 +42,13 @@ class Facts:
         owners, properties, objects = sizes
         self.slot_keys, slot = np.unique(owner << 32 | obj, return_inverse=True)
         token_keys, token = np.unique(obj << 32 | prop, return_inverse=True)
+        self.token_keys = token_keys
         tokens = len(token_keys)
         self.token_property = (token_keys & 0xFFFFFFFF).astype(np.int32)
         self._token_properties = count_matrix(
             np.arange(tokens), self.token_property, (tokens, properties)
         )
         self.token_owners = np.bincount(token, minlength=tokens).astype(np.float32)
-        self.object_tokens = count_matrix(token_keys >> 32, np.arange(tokens), (objects, tokens))
         self.slot_properties = count_matrix(slot, prop, (len(self.slot_keys), properties))
         self.objects = count_matrix(
             self.slot_keys >> 32, self.slot_keys & 0xFFFFFFFF, (owners, objects)
@@ -64,7 +65,7 @@ class Facts:
 
     def known_properties(self, known: Floats) -> csr_array:
         """[owners, properties]: up to 1 where the owner has an object with this `known` weight."""
-        weights = scale_columns(self.shares, known @ self.object_tokens)
+        weights = scale_columns(self.shares, known[self.token_keys >> 32])
         totals = weights @ self._token_properties
         return with_values(totals, np.minimum(totals.data, 1))
 
@@ -137,25 +138,11 @@ def shared_facts(
 
     `same` is [left objects, right objects]: the probability that the two are the same.
     """
-    joined = (left.object_tokens.T.tocsr() @ same @ right.object_tokens).tocoo()
-    properties = left.token_property[joined.row], right.token_property[joined.col]
-    numbered = with_values(translation.together, np.arange(1, translation.together.nnz + 1))
-    cell = numbered[properties].astype(np.int32) - 1 if joined.nnz else np.empty(0, np.int32)
-    kept = np.flatnonzero(cell >= 0)
-    cell, tokens = cell[kept], (joined.row[kept], joined.col[kept])
-
     evidence = Evidence()
     expected = []
     for side, (own, other) in enumerate(((left, right), (right, left))):
-        chance = (translation.forward, translation.backward)[side].data[cell]
-        useful = chance >= _MIN_CHANCE
-        token_map = csr_array(
-            (
-                (joined.data[kept] * chance)[useful],
-                (tokens[side][useful], tokens[1 - side][useful]),
-            ),
-            shape=(own.tokens.shape[1], other.tokens.shape[1]),
-        )
+        ways = (same, translation.forward) if side == 0 else (same.T, translation.backward.T)
+        token_map = _token_map(own, other, *(matrix.tocsr() for matrix in ways))
         predicted = own.tokens @ token_map
         np.minimum(predicted.data, 1, out=predicted.data)
         surprise = scale_columns(predicted, other.tokens.shape[0] / other.token_owners)
@@ -185,6 +172,25 @@ def shared_facts(
         tfidf(right.properties),
     )
     return evidence
+
+
+def _token_map(own: Facts, other: Facts, same: csr_array, chances: csr_array) -> csr_array:
+    """[own tokens, other tokens]: the chance that both the object and the property correspond."""
+    chances = with_values(chances, np.where(chances.data < _MIN_CHANCE, 0, chances.data)).copy()
+    chances.eliminate_zeros()
+    objects = same[own.token_keys >> 32].tocoo()
+    properties = shortened(chances, _MAX_TRANSLATIONS)[own.token_property[objects.row]].tocoo()
+    keys = objects.col.astype(np.int64)[properties.row] << 32 | properties.col
+    found = locate(other.token_keys, keys)
+    kept = np.flatnonzero(found >= 0)
+    via = properties.row[kept]
+    return csr_array(
+        (
+            objects.data[via] * properties.data[kept],
+            (objects.row[via], found[kept].astype(np.int32)),
+        ),
+        shape=(len(own.token_keys), len(other.token_keys)),
+    )
 
 
 def log_dots(left: csr_array, right: csr_array) -> Measure:
