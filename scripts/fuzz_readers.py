@@ -25,10 +25,12 @@ with atheris.instrument_imports(include=["kgalign"]):
     from kgalign.errors import InputError
     from kgalign.features.values import parse_values
     from kgalign.graph import KnowledgeGraph
-    from kgalign.io import load, parquet, read_links, read_review  # noqa: F401 (to instrument it)
+    from kgalign.io import load, parquet  # noqa: F401 (to instrument it)
     from kgalign.io.graphs import read_graph
     from kgalign.io.images import read_images
     from kgalign.io.keyed import Keys
+    from kgalign.io.links import read_links
+    from kgalign.io.links.review import read_review
     from kgalign.io.log import Log
     from kgalign.io.names import read_names
 
@@ -55,6 +57,14 @@ def graph(path: Path) -> None:
 
 def attributes(path: Path) -> None:
     check(read_graph([], path, "left", Log()))
+
+
+def links(path: Path) -> None:
+    read_links(path, Log())
+
+
+def review(path: Path) -> None:
+    read_review(path, Log())
 
 
 def names(path: Path) -> None:
@@ -106,20 +116,20 @@ TARGETS: list[tuple[Callable[[Path], object], str, bytes]] = [
         "pq",
         saved(lambda to: pq.write_table(pa.table({"s": ["a"], "p": [1], "o": [0.5]}), to)),
     ),
-    (read_links, "ttl", b"@prefix l: <e:> .\nl:a\tl:b\n"),
-    (read_links, "txt", b"<e:a> <SameAs> <e:b> .\nb = c\n"),
+    (links, "ttl", b"@prefix l: <e:> .\nl:a\tl:b\n"),
+    (links, "txt", b"<e:a> <SameAs> <e:b> .\nb = c\n"),
     (
-        read_links,
+        links,
         "tsv",
         b'#curie_map:\n#  l: "e:\\u00e9"\nsubject_id\tobject_id\tpredicate_modifier\nl:a\tl:b\t\n',
     ),
     (
-        read_links,
+        links,
         "xml",
         b"<Alignment><Cell><entity1 resource='a'/><entity2 resource='b'/>"
         b"<relation>=</relation></Cell></Alignment>",
     ),
-    (read_review, "csv", b"left,right,decision\n'=a,\"b,'-\",yes\nc,d,\n"),
+    (review, "csv", b"left,right,decision\n'=a,\"b,'-\",yes\nc,d,\n"),
     (names, "csv", b'id,name\na,"Ann"@en\nb,\n'),
     (names, "json", b'[[0, ["an", "n"]], ["1", "B"], [2, null]]'),
     (images, "npy", saved(lambda to: np.save(to, np.ones((2, 2), "f4")))),

@@ -26,7 +26,11 @@ TABLES = {
     "paper": Table(
         "The paper's settings",
         {name: replace(trial, config=PAPER.config) for name, trial in DEFAULTS.items()}
-        | {PAPER.dataset: PAPER},
+        | {
+            PAPER.dataset: PAPER,
+            f"{PAPER.dataset}, no bottleneck": replace(PAPER, timed=False).setting(**NO_BOTTLENECK),
+            f"{PAPER.dataset}, noise images": replace(PAPER, images="noise"),
+        },
         SCORES,
     ),
     "images": Table(
@@ -60,10 +64,6 @@ TABLES = {
             "no hybrid term": HEADLINE.setting(hybrid_weight=0.0),
             "no self-training": HEADLINE.setting(self_training=False),
             "Bernoulli decoder": HEADLINE.setting(decoder="bernoulli"),
-            "the paper's settings": PAPER,
-            "the paper's settings, no bottleneck": replace(PAPER, timed=False).setting(
-                **NO_BOTTLENECK
-            ),
             "half of the images missing": PICTURED,
             "the same, filled from neighbours": PICTURED.setting(fill_images=True),
             "the same, with no anchor": PICTURED.setting(image_anchor=0.0),

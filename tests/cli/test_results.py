@@ -8,9 +8,9 @@ import tomllib
 import pyarrow.parquet as pq
 import pytest
 from command_line import HOSTILE, QUICK, align_hostile, read_rows, refusal, succeed, write_rows
+from reading import read_links
 
 from kgalign.config import make_config
-from kgalign.io import read_links
 from kgalign.progress import printable
 
 

@@ -2,10 +2,11 @@ import os
 from pathlib import Path
 
 import pytest
+from reading import read_links
 from spelling import edges, load_left, pairs, set_aside, values
 
 from kgalign.errors import InputError
-from kgalign.io import load, read_links
+from kgalign.io import load
 
 IDS = {
     "ent_ids_1": "0\ta\n1\tb\n2\tlonely\n",

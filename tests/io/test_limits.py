@@ -14,10 +14,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from reading import read_links
 from spelling import edges, load_left
 
 from kgalign.errors import InputError
-from kgalign.io import delimited, limits, load, read_links
+from kgalign.io import delimited, limits, load
 
 GRAPH = [("a", "r", "b")]
 RDF = '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="e:">{}</r:RDF>'

@@ -1,8 +1,9 @@
 import pytest
+from reading import read_links
 from spelling import edges, load_left, set_aside, values
 
 from kgalign.errors import InputError
-from kgalign.io import rdf, read_links
+from kgalign.io import rdf
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
 TURTLE = """@prefix : <e:> .

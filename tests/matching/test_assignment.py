@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from kgalign.graph import distinct_links
 from kgalign.matching.assignment import AssignedScores, Setting, assign
 from kgalign.matching.pairs import PairSet
 
@@ -57,5 +58,5 @@ def test_ties_are_never_links_and_rank_last_and_a_missing_partner_is_a_miss():
 
 def test_a_union_is_sorted_and_distinct_and_leaves_out_what_it_should():
     parts = [np.array([[1, 0], [0, 1], [1, 1]]), np.array([[1, 1], [0, 1]])]
-    assert PairSet.union(parts, (2, 2), np.array([[1, 1]])).pairs.tolist() == [[0, 1], [1, 0]]
-    assert len(PairSet.union([NONE], (2, 2), NONE)) == 0
+    assert distinct_links(*parts, without=np.array([[1, 1]])).tolist() == [[0, 1], [1, 0]]
+    assert distinct_links(NONE, without=NONE).shape == (0, 2)

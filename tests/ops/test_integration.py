@@ -78,6 +78,16 @@ def test_compiles_to_one_graph(device, dynamic):
     assert_all_close(results(compiled, parameters), results(step, parameters))
 
 
+def test_one_tensor_given_twice_compiles(device):
+    def step(a):
+        return ops.info_nce(a, a) + ops.gaussian_sample_kl(a, a)[1].sum()
+
+    a = torch.randn(8, 4, device=device, requires_grad=True)
+    torch.compiler.reset()
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    assert_close(*(torch.autograd.grad(each(a), a)[0] for each in (compiled, step)))
+
+
 @pytest.mark.gpu
 def test_inductor():
     step, parameters = make_step("cuda")

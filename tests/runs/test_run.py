@@ -1,6 +1,8 @@
 """Saving a run, opening it, and what it answers afterwards."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -52,6 +54,20 @@ def test_an_opened_run_can_be_saved_over_itself(run, folder):
     assert opened.links.equals(sure)
     assert opened.metrics is None
     assert opened.embeddings().equals(run.embeddings())
+
+
+def test_the_estimate_follows_the_cut(run):
+    assert run.with_min_confidence(0.5).record["estimate"] == pytest.approx(run.record["estimate"])
+    stricter = run.with_min_confidence(0.99).record["estimate"]
+    assert stricter["recall"] < run.record["estimate"]["recall"]
+
+
+def test_scoring_an_evidence_run_needs_no_torch(run, folder):
+    program = f"""import sys, kgalign
+run = kgalign.Run.open({str(folder)!r})
+assert run.evaluate(run.links.select(["left", "right"]))["links"]["f1"] == 1
+assert "torch" not in sys.modules"""
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_embeddings_come_with_their_identifiers(task, run, folder):

@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kgalign.graph.knowledge_graph import Indices
-from kgalign.graph.rows import distinct_rows
 
 
 def no_links() -> Indices:
@@ -13,7 +12,7 @@ def no_links() -> Indices:
 
 def pair_keys(pairs: Indices) -> Indices:
     """One integer a pair, which sorts as the pairs do."""
-    return (pairs[:, 0] << 32) | pairs[:, 1]
+    return (pairs[:, 0].astype(np.int64, copy=False) << 32) | pairs[:, 1]
 
 
 def among(pairs: Indices, others: Indices) -> NDArray[np.bool_]:
@@ -23,8 +22,11 @@ def among(pairs: Indices, others: Indices) -> NDArray[np.bool_]:
 
 def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
     """The union of these sets of links, sorted, less those in `without`."""
-    rows, _ = distinct_rows(list(np.concatenate([no_links(), *links]).T))
-    return rows if without is None else rows[~among(rows, without)]
+    keys = np.sort(np.concatenate([pair_keys(part) for part in (no_links(), *links)]))
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    if without is not None:
+        keys = keys[~np.isin(keys, pair_keys(without))]
+    return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 
 def one_to_one(links: Indices) -> NDArray[np.bool_]:

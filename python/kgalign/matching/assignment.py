@@ -15,6 +15,7 @@ from kgalign.matching.base import Floats, FrozenScores
 from kgalign.matching.pairs import PairSet
 
 _ITERATIONS = 20
+_SETTLED = 1e-5  # the relative change in every total under which iterating stops
 _MAX_SCORE = 60.0
 _MAX_SHARE = 0.98
 
@@ -70,13 +71,17 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
         return total if setting.sinkhorn else np.maximum(total - own, 1)
 
     by_left = likelihood * setting.prior_odds(matched)
+    total: Floats = np.ones(candidates.shape[1])
     for _ in range(_ITERATIONS):
+        before = total
         total = 1 + candidates.totals(0, by_left)
         matched = setting.matched or float((1 - 1 / total).sum())
         weight = likelihood * setting.prior_odds(matched)
         by_right = weight / rivals(total[left], by_left)
         total = 1 + candidates.totals(1, by_right)
         by_left = weight / rivals(total[right], by_right)
+        if np.allclose(total, before, rtol=_SETTLED, atol=0):
+            break
     others = np.maximum((1 + candidates.totals(0, by_left))[left] - by_left, 1)
     others *= np.maximum(total[right] - by_right, 1)
     log_odds = np.log(by_left * by_right / others).astype(np.float32) / 2

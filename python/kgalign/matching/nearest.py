@@ -21,10 +21,10 @@ from kgalign.devices import choose_device
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task, among, distinct_links
 from kgalign.matching.base import Candidates, Floats, FrozenScores, Learn, Links, Matching
+from kgalign.matching.products import pair_dots
 from kgalign.matching.settings import CslsConfig, GreedyConfig
 from kgalign.models import Embeddings
 
-_PAIRS_A_BLOCK = 2048  # two gathered blocks of 600-d rows stay within 10 MB
 _BYTES_A_CANDIDATE = 80  # its pair, in several copies while they are merged, and its score
 
 _Find: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
@@ -115,11 +115,7 @@ class NearestScores(FrozenScores):
         )
 
     def score(self, pairs: Indices) -> Floats:
-        cosine = np.empty(len(pairs), np.float32)
-        for start in range(0, len(pairs), _PAIRS_A_BLOCK):
-            left, right = pairs[start : start + _PAIRS_A_BLOCK].T
-            products = _rows(self.forward.queries, left).mul_(_rows(self.forward.keys, right))
-            cosine[start : start + _PAIRS_A_BLOCK] = products.sum(dim=1).cpu().numpy()
+        cosine = pair_dots(self.forward.queries, self.forward.keys, pairs)
         if self.forward.neighbours == 0:
             return cosine
         return 2 * cosine - self.left_hubness[pairs[:, 0]] - self.right_hubness[pairs[:, 1]]

@@ -20,16 +20,6 @@ class PairSet:
         self.shape = shape
         self.ends = (pairs[:, 0].copy(), pairs[:, 1].copy())
 
-    @classmethod
-    def union(cls, parts: list[Indices], shape: Shape, without: Indices) -> "PairSet":
-        """The pairs that are in any of the parts, and not in `without`."""
-        keys = np.sort(np.concatenate([pair_keys(part) for part in parts]))
-        kept = np.diff(keys, prepend=-1) != 0
-        found = locate(keys, pair_keys(without))
-        kept[found[found >= 0]] = False
-        keys = keys[kept]
-        return cls(np.column_stack([keys >> 32, keys & 0xFFFFFFFF]), shape)
-
     def __len__(self) -> int:
         return len(self.pairs)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from scipy.sparse import csr_array
 
-from kgalign.graph import Indices, Task, one_to_one, unlinked
+from kgalign.graph import Indices, Task, distinct_links, one_to_one, unlinked
 from kgalign.matching.assignment import AssignedScores, Assignment, Setting, assign
 from kgalign.matching.base import Candidates, Floats, Links, Matching
 from kgalign.matching.confidence import (
@@ -74,7 +74,7 @@ class Rounds:
 
     def suppose(self, links: Indices) -> None:
         """Start from links that are probably right. Later rounds may drop them."""
-        self.candidates = PairSet.union([links], self.shape, self._rejected)
+        self.candidates = PairSet(distinct_links(links, without=self._rejected), self.shape)
         self._score = np.full(len(self.candidates), 20, np.float32)
         self.anchor(self._anchors)
 
@@ -230,7 +230,7 @@ class Rounds:
                 asking = [(open_[side], count), (settled[:, side], _FOUND_WHEN_SETTLED)]
                 found = nearest(index[side], index[1 - side], asking, open_[1 - side])
                 parts.append(found[:, ::order])
-        return PairSet.union(parts, self.shape, self._rejected)
+        return PairSet(distinct_links(*parts, without=self._rejected), self.shape)
 
 
 def _blocks(rows: Indices) -> list[Indices]:

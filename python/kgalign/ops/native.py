@@ -135,6 +135,8 @@ def contiguous(tensor: Tensor) -> Tensor:
 def readable(*tensors: Tensor) -> list[Tensor]:
     """One or two tensors as kernels read them: contiguous, of one type, float32 on the CPU."""
     first, last = tensors[0], tensors[-1]
+    if first is last and len(tensors) == 2:  # torch.compile can't trace one tensor given twice
+        tensors = first, last.view_as(last)
     if first.dtype != last.dtype or (first.dtype != torch.float32 and not runs_cuda(first)):
         return [tensor.float().contiguous() for tensor in tensors]
     return [tensor.contiguous() for tensor in tensors]

@@ -82,12 +82,21 @@ class Run:
         return scores.from_arrays(result.scores, result.embeddings, device)
 
     def with_min_confidence(self, min_confidence: float) -> Run:
-        """The same run, cut at another confidence. Its `metrics` are dropped."""
+        """The same run, cut at another confidence. Its `metrics` are dropped.
+
+        Its estimate is the one for the nearest hundredth of confidence.
+        """
         check_confidence(min_confidence)
         if self.result.proposals.confidence is None:
             raise InputError(f"The {self.record['config']['matcher']} matcher gives no confidence.")
         config = self.record["config"] | {"min_confidence": min_confidence}
-        return Run(replace(self.result, record=self.record | {"config": config}, metrics=None))
+        estimate = None
+        for point in self.result.curves["estimated"]:
+            if round(point["threshold"], 2) == round(min_confidence, 2):
+                rates = {name: point[name] for name in ("precision", "recall")}
+                estimate = self.record["estimate"] | rates
+        record = self.record | {"config": config, "estimate": estimate}
+        return Run(replace(self.result, record=record, metrics=None))
 
     def evaluate(self, links: Any) -> evaluation.Metrics:
         """Score the run against reference links, leaving out those that it was trained on.

@@ -1,9 +1,10 @@
 import pandas as pd
 import pytest
+from reading import read_links
 from spelling import pairs, set_aside
 
 from kgalign.errors import InputError
-from kgalign.io import load, read_links, resolve_links
+from kgalign.io import load, resolve_links
 
 
 def ring(prefix, size=4):

@@ -5,10 +5,11 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from reading import read_review
 from spelling import pairs, set_aside
 
 from kgalign.errors import InputError
-from kgalign.io import load, read_review, write_review
+from kgalign.io import load, write_review
 
 LEFT = [("a", "r", "b"), ("c", "r", "d")]
 RIGHT = [("w", "r", "x"), ("y", "r", "z")]

@@ -38,15 +38,12 @@ def read_link_rows(source: Source, log: Log) -> LinkRows:
     return pairs.read(source, log)
 
 
-def _read_named(source: Source, log: Log) -> LinkRows:
-    """With no graphs at hand to say what numeric ids stand for, look in the file's folder."""
+def read_links(source: Source, log: Log) -> LinkRows:
+    """The links, by name: with no graphs at hand to say what numeric ids stand for, the file's
+    folder is asked.
+    """
     links, path = read_link_rows(source, log), as_path(source)
     return replace(links, rows=name_links(links.rows, path.parent)) if path else links
-
-
-def read_links(source: Source) -> pa.Table:
-    """The `left` and `right` identifiers in a table, or an owl:sameAs, SSSOM or OAEI file."""
-    return _read_named(source, Log()).rows.select(SIDES)
 
 
 def resolve_links(source: Source, left: pa.Array, right: pa.Array) -> ResolvedLinks:
@@ -56,7 +53,7 @@ def resolve_links(source: Source, left: pa.Array, right: pa.Array) -> ResolvedLi
     swapped.
     """
     log = Log()
-    found, _ = resolve(_read_named(source, log), left, right, log)
+    found, _ = resolve(read_links(source, log), left, right, log)
     return ResolvedLinks(found, log.summary())
 
 

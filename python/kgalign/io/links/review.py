@@ -78,12 +78,8 @@ def _holds_decisions(path: Path) -> bool:
         return True  # Perhaps a review that was saved in another encoding: keep it.
 
 
-def read_review(source: Source) -> pa.Table:
+def read_review(source: Source, log: Log) -> LinkRows:
     """The rows of a review file: `left`, `right`, `line`, and `accepted` (null if undecided)."""
-    return _read(source, Log()).rows
-
-
-def _read(source: Source, log: Log) -> LinkRows:
     table = Table(source, _REVIEW, log, called="the table of decisions")
     rows = read_pairs(table)
     words = [word.lower() for word in rows["decision"].to_pylist()]
@@ -105,7 +101,7 @@ def apply_reviews(task: Task, sources: Sequence[Source], log: Log) -> Task:
     """Make accepted pairs seeds, and bar rejected ones. A later file overrules an earlier."""
     decisions: dict[tuple[int, int], bool] = {}
     for source in sources:
-        review = _read(source, log)
+        review = read_review(source, log)
         undecided = np.asarray(review.rows["accepted"].is_null())
         rows = log.drop(review.source, review.rows, undecided, "links with no decision")
         pairs, rows = resolve(

@@ -114,7 +114,8 @@ def _by_name(left: Vectors, right: Vectors) -> Indices:
     split, total = left.shape[0], pooled.shape[0]
     everyone = np.arange(total)
     found = nearest(pooled, pooled, [(everyone, 6)], everyone)
-    pairs = PairSet.union([found, found[:, ::-1]], (total, total), np.column_stack([everyone] * 2))
+    others = found[found[:, 0] != found[:, 1]]
+    pairs = PairSet(distinct_links(others, others[:, ::-1]), (total, total))
     cosine = pair_dots(pooled, pooled, pairs.pairs)
     best = pairs.best(0, cosine, 2)
     first, second = 1 - np.append(cosine, 0)[best].T
