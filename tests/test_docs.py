@@ -1,4 +1,4 @@
-"""The commands in the guide, and the examples on the Python page, run as they are written."""
+"""The manual's examples run as they are written, its settings are current, and its links work."""
 
 import re
 import shlex
@@ -9,14 +9,26 @@ import pytest
 import rdflib
 from command_line import read_rows, succeed, write_rows
 
+from kgalign import models
 from kgalign.config import make_config
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def text(page):
+    return (DOCS / page).read_text(encoding="utf-8")
 
 
 def blocks(page, language):
-    text = (DOCS / page).read_text(encoding="utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+    return re.findall(rf"^```{language}\n(.*?)^```", text(page), re.M | re.S)
+
+
+def run_examples(page):
+    names = {}
+    for block in blocks(page, "python"):
+        exec(block, names)
+    return names
 
 
 @pytest.fixture
@@ -52,9 +64,7 @@ def test_the_guide_goes_from_turtle_to_same_as_links(example):
 
 
 def test_the_python_examples_run(example):
-    names = {}
-    for block in blocks("python.md", "python"):
-        exec(block, names)
+    names = run_examples("python.md")
     assert len(rdflib.Graph().parse("links.nt")) >= 20
     assert names["run"].metrics["test_pool"]["left_to_right"]["hits@1"] > 0.3
 
@@ -63,3 +73,38 @@ def test_the_example_settings_are_valid(tmp_path):
     (settings,) = blocks("cli.md", "toml")
     (tmp_path / "settings.toml").write_text(settings)
     assert make_config(tmp_path / "settings.toml").section("csls").k == 5
+
+
+def test_the_readme_example(example):
+    assert len(run_examples(PAGES[0])["run"].links) >= 20
+
+
+def test_the_ops_example():
+    names = run_examples("ops.md")
+    assert names["index"].shape == (50, 10) and names["entities"].grad.abs().sum() > 0
+
+
+def test_the_ibmea_example():
+    names = run_examples("ibmea.md")
+    assert names["left"].shape == names["right"].shape == (200, 392)
+
+
+@pytest.mark.parametrize("name", models.MODELS)
+def test_the_table_of_settings_is_complete_and_current(name):
+    table = text(f"{name}.md").partition("## Settings")[2].partition("\n## ")[0]
+    rows = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) \|", table, re.M)
+    default, paper = models.MODELS[name].config(), make_config(f"{name}-paper").section(name)
+    assert {key: values for key, *values in rows} == {
+        key: [str(getattr(config, key)).lower() for config in (default, paper)]
+        for key in vars(default)
+    }
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", text(target), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

@@ -114,7 +114,7 @@ def main() -> None:
     header("Seconds, at N entities a side", *(f"{size:,}" for size in sizes))
     for label in columns[0]:
         row(
-            f"`{label}`", *(f"{column[label]:.2f}" if label in column else "" for column in columns)
+            f"`{label}`", *(f"{column[label]:.3f}" if label in column else "" for column in columns)
         )
 
 
