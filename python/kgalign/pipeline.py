@@ -58,7 +58,7 @@ def align(
         without: Signals to leave out, from `kgalign.graph.SIGNALS`.
         min_confidence: Links below this confidence are left out of `run.links`.
         device: "auto", "cpu" or "cuda".
-        seed: On the CPU, the same seed gives the same links.
+        seed: On the CPU, the same seed and number of threads give the same links.
         config: A TOML file, or a `Config`. The other arguments override it.
         settings: Single settings, such as `{"ibmea.epochs": 200}`.
         out: A new or empty folder, for checkpoints while the job runs and for the run at its end.
