@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kgalign.config import Config
     from kgalign.errors import InputError
     from kgalign.graph import Task, synthetic_pair
-    from kgalign.io import load
+    from kgalign.io import inspect, load
     from kgalign.pictures import add_pictures
     from kgalign.pipeline import align
     from kgalign.progress import quiet
@@ -30,6 +30,7 @@ __all__ = [
     "Task",
     "add_pictures",
     "align",
+    "inspect",
     "load",
     "ops",
     "quiet",
@@ -43,6 +44,7 @@ _HOMES = {
     "Task": "graph",
     "add_pictures": "pictures",
     "align": "pipeline",
+    "inspect": "io",
     "load": "io",
     "quiet": "progress",
     "synthetic_pair": "graph",

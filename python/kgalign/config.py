@@ -35,6 +35,8 @@ class Config:
     """The signals to leave out."""
     min_confidence: float = 0.5
     """Links below this confidence are left out of the alignment."""
+    cardinality: Literal["one-to-one"] = "one-to-one"
+    """How many links an entity may have."""
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     sections: Mapping[str, Any] = field(default_factory=dict)

@@ -12,15 +12,12 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
     """Print the summary, and refuse a job with no signal. Each graph's `names` are filled in."""
     lines = task.summary.lines()
     for side, graph in (("Left", task.left), ("Right", task.right)):
-        lines.append(
-            f"{side} graph: {graph.num_entities:,} entities, {len(graph.triples):,} triples, "
-            f"{len(graph.literals):,} attribute triples"
-        )
+        lines.append(f"{side} graph: {graph.describe()}")
     links = {
         "of them accepted in review": len(task.accepted_links),
         "for validation": len(task.validation_links),
         "held out for scoring": held_out,
-        "rejected in review": len(task.rejected_links),
+        "pairs rejected": len(task.rejected_links),
     }
     others = "".join(f", {count:,} {role}" for role, count in links.items() if count)
     lines.append(f"Links: {len(task.seed_links):,} seeds{others}")

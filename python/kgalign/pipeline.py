@@ -40,6 +40,7 @@ def align(
     matcher: str | None = None,
     without: Collection[str] | None = None,
     min_confidence: float | None = None,
+    cardinality: str | None = None,
     device: str | None = None,
     seed: int | None = None,
     config: Config | str | os.PathLike[str] | None = None,
@@ -57,6 +58,7 @@ def align(
         matcher: What turns them into links: "evidence", "sinkhorn", "csls" or "greedy".
         without: Signals to leave out, from `kgalign.graph.SIGNALS`.
         min_confidence: Links below this confidence are left out of `run.links`.
+        cardinality: How many links an entity may have. So far there is only "one-to-one".
         device: "auto", "cpu" or "cuda".
         seed: On the CPU, the same seed and number of threads give the same links.
         config: A TOML file, or a `Config`. The other arguments override it.
@@ -77,6 +79,7 @@ def align(
         matcher=matcher,
         without=without,
         min_confidence=min_confidence,
+        cardinality=cardinality,
         device=device,
         seed=seed,
     )

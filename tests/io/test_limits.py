@@ -18,7 +18,8 @@ from reading import read_links
 from spelling import edges, load_left
 
 from kgalign.errors import InputError
-from kgalign.io import delimited, limits, load
+from kgalign.io import limits, load
+from kgalign.io import lines as delimited
 
 GRAPH = [("a", "r", "b")]
 RDF = '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="e:">{}</r:RDF>'

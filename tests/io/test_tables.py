@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from spelling import edges, load_left, set_aside, values
 
 from kgalign.errors import InputError
-from kgalign.io import delimited
+from kgalign.io import lines as delimited
 
 ROWS = "007,knows,NA\nNA,likes,null\nnull,knows,1.0\n1.0,likes,007\n"
 CLEAN = "head,relation,tail\n" + ROWS

@@ -30,6 +30,7 @@ datasets = typer.Typer(help="List and download the public benchmarks.", **_PLAIN
 
 for command in (
     aligning.demo,
+    aligning.inspect,
     aligning.align,
     results.evaluate,
     results.explain,

@@ -1,6 +1,7 @@
-"""The commands that make a run."""
+"""The commands that read sources, and make a run."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,11 +48,43 @@ def demo(
         progress.say(f"\nNext:\n  kgalign report {folder}\n  kgalign explain {folder} {entity}")
 
 
+def inspect(
+    source: Annotated[Path, argument("SOURCE", "A graph: a file, or a folder of files.")],
+    out: Annotated[Path | None, option("FILE.toml", "Write the schema here, to edit.")] = None,
+    schema: Annotated[
+        Path | None, option("FILE.toml", "What is settled already. The rest is inferred.")
+    ] = None,
+    encoding: Annotated[
+        str | None, option("NAME", "The text's encoding, such as windows-1252. Default: utf-8.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Show how a source will be read, as a schema in TOML.
+
+    Edit it where it is wrong or has a "?", and give it to `kgalign align --left-schema`.
+    """
+    from kgalign import progress
+    from kgalign.cli.files import new_file
+
+    if schema and encoding:
+        raise InputError("Give --schema or --encoding, but not both: a schema names its encoding.")
+    text = kgalign.inspect(source, {"encoding": encoding} if encoding else schema)
+    if out is None:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the locale.
+        return
+    with new_file(out, overwrite) as draft:
+        draft.write_text(text, encoding="utf-8")
+    progress.say(f"Wrote {out}. Edit it, and give it to `kgalign align --left-schema`.")
+
+
 def align(
     left: Annotated[Path, argument("LEFT", "A graph, or a benchmark folder that holds both.")],
     out: Annotated[Path, option("RUN", "The folder to write: new, or empty.")],
     right: Annotated[Path | None, argument("RIGHT", "The other graph.")] = None,
-    links: Annotated[Path | None, option("FILE", "Pairs that are known to be the same.")] = None,
+    links: Annotated[
+        Path | None, option("FILE", "Pairs that are known to be the same, or not.")
+    ] = None,
     seed_ratio: Annotated[
         float | None,
         option(
@@ -74,12 +107,19 @@ def align(
     min_confidence: Annotated[
         float | None, option("P", "Keep the links with at least this confidence. Default: 0.5.")
     ] = None,
+    cardinality: Annotated[
+        str | None, option("one-to-one", "How many links an entity may have. Default: one-to-one.")
+    ] = None,
     review: Annotated[
         list[Path] | None, option("FILE", "A filled-in file from `kgalign review`. Repeatable.")
     ] = None,
     fold: Annotated[int, option("K", "Which of an OpenEA folder's splits. Default: 1.")] = 1,
-    left_attributes: Annotated[Path | None, option("FILE", "LEFT's attribute triples.")] = None,
-    right_attributes: Annotated[Path | None, option("FILE", "RIGHT's attribute triples.")] = None,
+    left_schema: Annotated[
+        Path | None, option("FILE", "How to read LEFT: an edited file from `kgalign inspect`.")
+    ] = None,
+    right_schema: Annotated[Path | None, option("FILE", "The same, for RIGHT.")] = None,
+    left_attributes: Annotated[Path | None, option("FILE", "LEFT's values, in a table.")] = None,
+    right_attributes: Annotated[Path | None, option("FILE", "The same, for RIGHT.")] = None,
     names: Annotated[Path | None, option("FILE", "Names of both graphs' entities.")] = None,
     left_names: Annotated[Path | None, option("FILE", "Names of LEFT's entities.")] = None,
     right_names: Annotated[Path | None, option("FILE", "Names of RIGHT's entities.")] = None,
@@ -107,8 +147,9 @@ def align(
 ) -> None:
     """Align two graphs, and write the links to RUN/alignment.tsv.
 
-    A graph is an RDF file, a table of triples (TSV, CSV or Parquet) or an MMKG folder. A benchmark
-    folder (id, OpenEA or @@@ layout) holds both graphs and their links.
+    A graph is RDF, or a table (CSV, Parquet, JSON Lines or xlsx) of entities, edges or triples, or
+    a folder of such files. `kgalign inspect` shows how one will be read. A benchmark folder (id,
+    OpenEA or @@@ layout) holds both graphs and their links.
     """
     from kgalign import progress
     from kgalign.cli import output
@@ -125,6 +166,7 @@ def align(
         matcher=matcher,
         without=",".join(without) if without else None,
         min_confidence=min_confidence,
+        cardinality=cardinality,
         device=device,
         seed=seed,
     )
@@ -150,6 +192,7 @@ def align(
             names=_both_or_each("names", names, left_names, right_names),
             images=vectors,
             review=review or None,
+            schemas=(left_schema, right_schema),
         )
         if seed_ratio and not len(task.seed_links) + len(task.test_links):
             progress.warn("--seed-ratio has no links to split. Give some with --links.")

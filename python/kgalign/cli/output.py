@@ -27,7 +27,7 @@ _STATUSES = {
     "candidate": ("not linked", ""),
     "given": ("given as a link", "bold green"),
     "accepted": ("accepted in review", "bold green"),
-    "rejected": ("rejected in review", "red"),
+    "rejected": ("rejected", "red"),
 }
 
 

@@ -1,10 +1,6 @@
 """The commands that read a run."""
 
-import filecmp
 import json
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +8,7 @@ from typing import Annotated
 import typer
 
 import kgalign
+from kgalign.cli.files import new_file
 from kgalign.cli.options import AsJson, Overwrite, RunFolder, Threshold, argument, option
 from kgalign.errors import InputError, check_choice
 
@@ -61,7 +58,7 @@ def report(
     from kgalign.runs.folder import REPORT
 
     run, path = _open(folder), out or folder / REPORT
-    with _new_file(path, overwrite or out is None) as draft:
+    with new_file(path, overwrite or out is None) as draft:
         draft.write_text(run.report(), encoding="utf-8")
     output.show(str(path))
 
@@ -120,7 +117,7 @@ def export(
     if (format == "scores") != (pairs is not None):
         raise InputError("--format scores and --pairs FILE go together.")
     run = _open(folder, min_confidence)
-    with _new_file(out, overwrite) as draft:
+    with new_file(out, overwrite) as draft:
         if format == "embeddings":
             table = run.embeddings()
             storage.write_table(table, draft)
@@ -140,22 +137,3 @@ def export(
 def _open(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
     run = kgalign.Run.open(folder)
     return run if min_confidence is None else run.with_min_confidence(min_confidence)
-
-
-@contextmanager
-def _new_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """Give a draft to write, which becomes `path` unless that would lose what is there."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give --out the name of a file.")
-    if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
-        yield path
-        return
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".kgalign-", dir=target.parent) as scratch:
-        draft = Path(scratch, path.name)
-        yield draft
-        occupied = target.exists() and target.stat().st_size > 0
-        if occupied and not overwrite and not filecmp.cmp(draft, target, shallow=False):
-            raise InputError(f"{path} already exists. Choose another name, or add --overwrite.")
-        draft.replace(target)

@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kgalign.graph import KnowledgeGraph, Task
-from kgalign.io.terms import matches
+from kgalign.io.terms import LABEL, among, matches
 
-_LABELS = r"(?i)(^|[/#:.])(label|pref_?label|name|full_?name|title)>?$"
 # A scheme and a path, or a prefix such as `wd:`. The lazy path of the first form keeps a name
 # with a slash in it, such as `resource/AC/DC`, in one piece.
 _NAMESPACE = r"^(?:\w+://[^#]*?/resource/|\S*[/#]|(?:[A-Za-z][\w.-]*:)+\b)?"
@@ -27,19 +26,35 @@ def named(task: Task) -> Task:
 
 def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
     """A name for each entity, or null. A names file outranks labels, and labels identifiers."""
-    sources = [graph.names, _labels(graph), _readable(graph.entities)]
+    parts = [name for name, role in graph.naming.items() if role == "part of a name"]
+    whole = name_attributes(graph) & ~among(graph.attributes, parts)
+    sources = [graph.names, _labels(graph, whole), _joined(graph, parts), _readable(graph.entities)]
     return pc.coalesce(*(names for names in sources if names is not None))
 
 
 def name_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
-    """Which attributes hold names: rdfs:label, skos:prefLabel, foaf:name, dc:title and the like."""
-    return matches(graph.attributes, _LABELS)
+    """Which attributes hold names: those that a schema says do, and rdfs:label and its like."""
+    stated = among(
+        graph.attributes, [name for name, role in graph.naming.items() if role != "value"]
+    )
+    return np.where(among(graph.attributes, graph.naming), stated, matches(graph.attributes, LABEL))
 
 
-def _labels(graph: KnowledgeGraph) -> pa.StringArray:
+def _joined(graph: KnowledgeGraph, parts: list[str]) -> pa.StringArray | None:
+    """Each entity's name from its parts, such as a given name and a family name."""
+    if not parts:
+        return None
+    name = pa.repeat("", graph.num_entities)
+    for part in parts:
+        words = _labels(graph, among(graph.attributes, [part])).fill_null("")
+        name = pc.utf8_trim(pc.binary_join_element_wise(name, words, " "), " ")
+    return pc.if_else(pc.equal(name, ""), None, name)
+
+
+def _labels(graph: KnowledgeGraph, attributes: NDArray[np.bool_]) -> pa.StringArray:
     """Each entity's label. Of several, an English or untagged one is the likeliest to be shared."""
     literals = graph.literals
-    labels = literals.filter(name_attributes(graph)[literals["attribute"].to_numpy()])
+    labels = literals.filter(attributes[literals["attribute"].to_numpy()])
     labels = labels.filter(pc.not_equal(pc.utf8_trim_whitespace(labels["value"]), ""))
     foreign = ~matches(labels["language"].fill_null("en"), r"(?i)^en\b")
     labels = labels.append_column("foreign", pa.array(foreign))

@@ -1,6 +1,7 @@
 """One knowledge graph, as arrays of indices beside the identifiers that they stand for."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from kgalign.errors import InputError
 
 Indices: TypeAlias = NDArray[np.int64]
 Side: TypeAlias = Literal["left", "right"]
+Naming: TypeAlias = Literal["name", "part of a name", "value"]
 SIDES: tuple[Side, Side] = ("left", "right")
 SIGNALS = ("structure", "relations", "attributes", "values", "names", "images")
 """What an alignment can draw on; any of them can be left out."""
@@ -24,14 +26,15 @@ def check_indices(name: str, rows: Indices, sizes: tuple[int, ...]) -> None:
         raise InputError(f"{name} must be a numpy array of int64, not {found}.")
     if rows.shape[1:] != (len(sizes),):
         raise InputError(f"{name} must have shape [n, {len(sizes)}], not {list(rows.shape)}.")
-    for column, size in enumerate(sizes):
-        # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
-        outside = np.flatnonzero(rows[:, column].view(np.uint64) >= size)
-        if len(outside):
-            row = outside[0]
-            raise InputError(
-                f"{name}[{row}, {column}] is {rows[row, column]}, out of range for {size} items."
-            )
+    for place, size in enumerate(sizes):
+        _check_column(name, place, rows[:, place], size)
+
+
+def _check_column(name: str, place: int, column: Indices, size: int) -> None:
+    # Seen as unsigned, a negative index is huge, so one comparison checks both ends.
+    if len(column) and column.view(np.uint64).max() >= size:
+        row = np.argmax(column.view(np.uint64) >= size)
+        raise InputError(f"{name}[{row}, {place}] is {column[row]}, out of range for {size} items.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +66,21 @@ class KnowledgeGraph:
     names: pa.StringArray | None = None
     """A row an entity, or null: from a names file, until `features.names.named` fills it in."""
     images: Images | None = None
+    naming: Mapping[str, Naming] = field(default_factory=dict)
+    """What a schema says of attributes. Parts are joined in this order. Any other attribute is a
+    name if it is called so."""
 
     def __post_init__(self) -> None:
         count = self.num_entities
         check_indices("triples", self.triples, (count, self.num_relations, count))
-        owners = [self.literals[column].to_numpy() for column in ("entity", "attribute")]
-        check_indices("literals", np.column_stack(owners), (count, self.num_attributes))
+        for place, (name, size) in enumerate(
+            {"entity": count, "attribute": len(self.attributes)}.items()
+        ):
+            if self.literals[name].type != pa.int64():
+                raise InputError(
+                    f"literals[{name!r}] must be int64, not {self.literals[name].type}."
+                )
+            _check_column("literals", place, self.literals[name].to_numpy(), size)
         if self.names is not None and len(self.names) != count:
             raise InputError(f"There are {len(self.names)} names for {count} entities.")
         if self.images is not None:
@@ -103,11 +115,14 @@ class KnowledgeGraph:
             "images": self.images is not None and len(self.images.rows) > 0,
         }[signal]
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
         return (
-            f"KnowledgeGraph({self.num_entities:,} entities, {len(self.triples):,} triples, "
-            f"{len(self.literals):,} attribute triples)"
+            f"{self.num_entities:,} entities, {len(self.triples):,} triples, "
+            f"{len(self.literals):,} attribute triples"
         )
+
+    def __repr__(self) -> str:
+        return f"KnowledgeGraph({self.describe()})"
 
 
 def positions(identifiers: pa.Array | pa.ChunkedArray, known: pa.Array) -> Indices:

@@ -14,21 +14,49 @@ def distinct_rows(columns: Sequence[NDArray[np.integer]]) -> tuple[Indices, Indi
 
     Returns the distinct rows, and the rows that were dropped as repeats.
     """
-    sizes = [int(column.max(initial=0)) + 1 for column in columns]
+    sizes = _sizes(columns)
     if math.prod(sizes) >= 2**63:
         rows = np.column_stack(columns).astype(np.int64)[np.lexsort(columns[::-1])]
         repeat = np.r_[False, (rows[1:] == rows[:-1]).all(axis=1)]
         return rows[~repeat], rows[repeat]
 
-    # One key a row sorts more than ten times as fast as lexsort.
-    keys = np.zeros(len(columns[0]), np.int64)
-    for column, size in zip(columns, sizes, strict=True):
-        keys *= size
-        keys += column
+    keys = _pack(columns, sizes)
     keys.sort()
     repeat = np.zeros(len(keys), bool)
     repeat[1:] = keys[1:] == keys[:-1]
     return _unpack(keys[~repeat], sizes), _unpack(keys[repeat], sizes)
+
+
+def row_order(columns: Sequence[NDArray[np.integer]]) -> tuple[Indices, NDArray[np.bool_]]:
+    """The order that sorts these rows, and which of the sorted rows repeat the one before."""
+    sizes, count = _sizes(columns), len(columns[0])
+    if math.prod(sizes) >= 2**63:
+        order = np.lexsort(columns[::-1])
+        ranked = [column[order] for column in columns]
+    elif math.prod(sizes) << (bits := count.bit_length()) >= 2**63:
+        order = np.argsort(keys := _pack(columns, sizes))
+        ranked = [keys[order]]
+    else:  # Sorting with each row's place in the low bits is several times an argsort's speed.
+        keys = _pack([*columns, order := np.arange(count)], [*sizes, 1 << bits])
+        keys.sort()
+        np.bitwise_and(keys, (1 << bits) - 1, out=order)
+        ranked = [np.right_shift(keys, bits, out=keys)]
+    repeat = np.zeros(count, bool)
+    repeat[1:] = np.all([column[1:] == column[:-1] for column in ranked], axis=0)
+    return order, repeat
+
+
+def _sizes(columns: Sequence[NDArray[np.integer]]) -> list[int]:
+    return [int(column.max(initial=0)) + 1 for column in columns]
+
+
+def _pack(columns: Sequence[NDArray[np.integer]], sizes: list[int]) -> Indices:
+    """One key a row, which sorts more than ten times as fast as lexsort."""
+    keys = columns[0].astype(np.int64)
+    for column, size in zip(columns[1:], sizes[1:], strict=True):
+        keys *= size
+        keys += column
+    return keys
 
 
 def _unpack(keys: Indices, sizes: list[int]) -> Indices:

@@ -1,37 +1,90 @@
 """Reading one graph, from whichever kind of source the user has."""
 
-import os
+from dataclasses import dataclass, replace
 
 from kgalign.errors import InputError
-from kgalign.graph import GraphBuilder, KnowledgeGraph, Side
-from kgalign.io import rdf, triples
-from kgalign.io.files import as_path, first_bytes, format_suffix
+from kgalign.graph import GraphBuilder, KnowledgeGraph, SetAside, Side
+from kgalign.graph.knowledge_graph import Naming
+from kgalign.io import rdf
+from kgalign.io.cells import Part
+from kgalign.io.foreign_keys import ForeignKeys
+from kgalign.io.inference.source import propose
 from kgalign.io.layouts import mmkg
 from kgalign.io.layouts.base import build
+from kgalign.io.limits import within_text_limit
 from kgalign.io.log import Log
+from kgalign.io.records import add_records
+from kgalign.io.schema import UNNAMED_RELATION, Choices
+from kgalign.io.sources import Contents, open_source
 from kgalign.io.tables import Source
+from kgalign.io.triples import TripleReader, kgtk_edge_ids
 
 
-def read_graph(source: Source, attributes: Source | None, side: Side, log: Log) -> KnowledgeGraph:
-    """Read an RDF file, a table of triples or an MMKG folder, with attribute triples beside it."""
+@dataclass(frozen=True)
+class Reading:
+    """How a source was read, or would be once the `doubts` are settled."""
+
+    graph: KnowledgeGraph | None
+    parts: list[Part]
+    relations: dict[str, str]
+    doubts: list[str]
+
+
+def read_graph(
+    source: Source, attributes: Source | None, choices: Choices, side: Side, log: Log
+) -> KnowledgeGraph:
+    """Read a graph, with any table of attributes beside it. Refuses one that leaves a doubt."""
+    reading = read_source(source, attributes, choices, side, log)
+    if reading.doubts or reading.graph is None:
+        raise InputError(
+            f"{reading.doubts[0]} in a schema, which `kgalign inspect` prints for you to edit and "
+            f"--{side}-schema takes."
+        )
+    return reading.graph
+
+
+@within_text_limit()
+def read_source(
+    source: Source, attributes: Source | None, choices: Choices, side: Side, log: Log
+) -> Reading:
     builder = GraphBuilder(side)
-    path = as_path(source)
-    sort_out = None
-    if path and os.path.isdir(path):
-        mmkg.add_graph(path, builder, log)
-    elif path and format_suffix(path) in rdf.SYNTAXES:
-        rdf.add_rdf(path, builder, log)
-    elif path and first_bytes(path).lstrip().startswith((b"<?xml", b"@prefix", b"@base")):
-        raise InputError(f"{path}: this looks like RDF. End its name in .ttl or .rdf to say which.")
+    if folder := mmkg.graph_folder(source):
+        mmkg.add_graph(folder, builder, log)
+        contents = Contents(str(folder))
     else:
-        sort_out = triples.add_mixed_triples(source, builder, log, guess=attributes is None)
+        contents = open_source(source, f"the {side} table", log)
+    beside = None
+    if attributes is not None:
+        beside = open_source(attributes, f"the {side} table of attributes", log)
+    parts = propose(contents, beside, choices)
+    if doubts := [doubt for part in parts for doubt in part.schema.doubts]:
+        return Reading(None, parts, choices.relations, doubts)
 
-    if (beside := as_path(attributes)) and format_suffix(beside) in rdf.SYNTAXES:
-        rdf.add_rdf(beside, builder, log, anonymous="anonymous-beside")
-    elif attributes is not None:
-        triples.add_attribute_triples(attributes, builder, log)
+    for place, file in contents.rdf.items():
+        rdf.add_rdf(file, builder, log, place)
+    foreign = ForeignKeys(parts, log)
+    triples = TripleReader(builder, foreign, log, choices.relations, guess=beside is None)
+    naming: dict[str, Naming] = {}
+    edge_ids = kgtk_edge_ids(parts)
+    for part in parts:
+        if part.schema.rows == "ignored":
+            log.set_aside(SetAside(contents.name, "tables that are ignored", 1, part.table.name))
+        elif part.schema.has_entities:
+            add_records(part, foreign, builder, log)
+            naming |= part.schema.naming()
+        else:
+            relation = part.table.stem if len(contents.tables) > 1 else UNNAMED_RELATION
+            triples.read(part, relation, bool(beside and part.table in beside.tables), edge_ids)
+    for place, file in beside.rdf.items() if beside else ():
+        rdf.add_rdf(file, builder, log, place, anonymous="anonymous-beside")
 
-    graph = build(builder, log, sort_out)
+    graph = build(builder, log, triples.sort_out)
+    relations = triples.settle()
+    graph = replace(graph, naming=naming | triples.naming)
+    for name in choices.relations.keys() - relations.keys():
+        raise InputError(
+            f"{choices.origin}: no triple of {contents.name} has the relation {name!r}."
+        )
     if not graph.num_entities:
-        raise InputError(f"{path or f'the {side} table'}: the graph is empty: it has no triples.")
-    return graph
+        raise InputError(f"{contents.name}: the graph is empty: it has no rows or triples.")
+    return Reading(graph, parts, relations, triples.doubts)

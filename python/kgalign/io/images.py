@@ -14,19 +14,23 @@ from numpy.lib.format import read_array
 from kgalign.errors import InputError
 from kgalign.graph import Images
 from kgalign.io import limits
-from kgalign.io.columns import Columns
-from kgalign.io.delimited import line_blocks
 from kgalign.io.files import (
     as_path,
+    check_growth,
     find_file,
     format_suffix,
+    is_bounded,
     open_bytes,
     open_seekable,
     require_file,
 )
+from kgalign.io.inference.layout import Columns
 from kgalign.io.keyed import Keys, share_out
+from kgalign.io.lines import line_blocks
 from kgalign.io.log import Log
-from kgalign.io.tables import TABS, Source, Table, cell_as_text
+from kgalign.io.rows import TABS, rows_of
+from kgalign.io.tables import Source
+from kgalign.io.tables.objects import cell_as_text
 from kgalign.io.terms import identifiers
 from kgalign.io.unpickle import load_arrays
 
@@ -53,9 +57,8 @@ def _read_npz(path: Path, log: Log) -> _Vectors:
     """A list of identifiers and a matrix, or an array for each entity under its identifier."""
     with open_seekable(path) as stream, zipfile.ZipFile(stream) as archive:
         members = archive.infolist()
-        limits.check_growth(path, sum(member.file_size for member in members))
-        # With any other method, zipfile unpacks past the size that a member declares.
-        if any(m.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for m in members):
+        check_growth(path, sum(member.file_size for member in members))
+        if not all(map(is_bounded, members)):
             raise InputError(f"{path}: it is not compressed as numpy does it.")
         arrays = {
             member.filename.removesuffix(".npy"): read_array(
@@ -76,7 +79,7 @@ def _read_h5(path: Path, log: Log) -> _Vectors:
     except ImportError:
         raise InputError(f"{path}: reading it needs h5py. Run: pip install h5py") from None
     index_file = find_file(path.parent, path.name.rpartition("_")[0] + "_ImageIndex.txt")
-    index = Table(index_file, _IMAGE_INDEX, log, dialect=TABS).read_all()
+    index = rows_of(index_file, _IMAGE_INDEX, log, dialect=TABS).read_all()
     with h5py.File(path, "r") as store:
         absent = np.array([key not in store for key in index["image"].to_pylist()], bool)
         index = log.drop(index_file, index, absent, f"keys that are not in {path.name}")
@@ -137,7 +140,7 @@ def read_images(
         raise InputError(f"{name}: cannot be read as image vectors: {error}.") from None
 
     digest = None if path else hashlib.sha256(matrix.data).hexdigest()
-    log.read(name, f"{matrix.shape[1]} wide", {"image vectors": len(matrix)}, digest)
+    log.read(path or name, f"{matrix.shape[1]} wide", {"image vectors": len(matrix)}, digest)
     rows = pa.table({"key": identifiers(text), "row": np.arange(len(matrix))})
     usable = np.isfinite(matrix).all(axis=1) & matrix.any(axis=1)
     rows = log.drop(name, rows, ~usable, "image vectors that are all zero or not finite")
@@ -157,7 +160,7 @@ def _stack(vectors: Any, source: Path | str) -> np.ndarray:
         raise InputError(f"{source}: the vectors are empty.")
     limits.check_count(source, shape[1], limits.VECTOR_WIDTH, "numbers a vector")
     if isinstance(source, Path):  # Many keys may refer to one stored vector.
-        limits.check_growth(source, 4 * shape[0] * shape[1])
+        check_growth(source, 4 * shape[0] * shape[1])
     if not isinstance(vectors, list):
         return np.ascontiguousarray(vectors, np.float32)
     matrix = np.empty(shape, np.float32)

@@ -3,7 +3,10 @@
 Together they keep the time and memory of reading in proportion to the file's size on disk.
 """
 
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import pyarrow as pa
 
 from kgalign.errors import InputError
 
@@ -14,7 +17,12 @@ NAME_BYTES = 4_096
 LINES_ABOVE = 1_000_000
 COLUMNS = 16_384
 ROWS = 1_000_000_000
+FILES = 100_000
+TABLES = 1_000
+"""In one source. Each table's columns are compared with every other table's keys."""
 NESTING = 1_000
+JSON_NESTING = 100
+"""The JSON-LD parser copies a value once for each level above it."""
 VECTOR_WIDTH = 65_536
 DOWNLOAD_BYTES = 256 << 20
 FREE_BYTES = 64 << 20
@@ -22,15 +30,23 @@ GROWTH = 300
 """Past `FREE_BYTES`, how many bytes each byte on disk may stand for."""
 
 
+def exceeded(where: object, most: int, what: str, advice: str = "") -> InputError:
+    return InputError(f"{where}: over the limit of {most:,} {what}. {advice}".rstrip())
+
+
 def check_count(where: object, count: int, most: int, what: str, advice: str = "") -> None:
     if count > most:
-        raise InputError(f"{where}: over the limit of {most:,} {what}. {advice}".rstrip())
+        raise exceeded(where, most, what, advice)
 
 
-def check_growth(path: Path, size: int, stored: int | None = None) -> None:
-    """Refuse a file if its first `stored` bytes (by default, all) stand for too many, `size`."""
-    if size > FREE_BYTES + GROWTH * (path.stat().st_size if stored is None else stored):
+@contextmanager
+def within_text_limit() -> Iterator[None]:
+    """Explain the errors that come of Arrow's strings having 32-bit offsets."""
+    try:
+        yield
+    except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
+        if isinstance(error, pa.ArrowInvalid) and "overflow" not in str(error):
+            raise
         raise InputError(
-            f"{path}: it expands to over {GROWTH} times its size, which is the limit. "
-            "If it is genuine, save it again without compression or abbreviations."
-        )
+            "A graph's distinct identifiers, or its values, are over the limit of 2 GB of text."
+        ) from None

@@ -4,23 +4,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, SetAside, Task, distinct_links
-from kgalign.graph.rows import distinct_rows
-from kgalign.io.files import as_path
+from kgalign.graph import SIDES, Indices, Task, distinct_links
+from kgalign.io.files import as_path, stem
 from kgalign.io.graphs import read_graph
 from kgalign.io.images import read_images
 from kgalign.io.keyed import Keys
 from kgalign.io.layouts import mmkg, read_benchmark
 from kgalign.io.layouts.base import Benchmark
+from kgalign.io.limits import within_text_limit
 from kgalign.io.links import read_link_rows
-from kgalign.io.links.resolve import resolve
+from kgalign.io.links.resolve import resolve_judged
 from kgalign.io.links.review import apply_reviews
 from kgalign.io.log import Log
 from kgalign.io.names import read_names
+from kgalign.io.schema_file import read_choices
 from kgalign.io.tables import Source
 
 
@@ -36,23 +34,27 @@ def load(
     names: Source | None = None,
     images: Source | None = None,
     review: Source | None = None,
+    schemas: tuple[Source | None, Source | None] = (None, None),
 ) -> Task:
     """Read two graphs and the links between them. No format has to be named.
 
     Args:
-        left: A graph (an RDF file, a file or in-memory table of triples, or an MMKG folder), or a
-            benchmark folder that holds both.
+        left: A graph: RDF, or a table of entities, edges or triples, in a file, in a folder of
+            files or in memory. Or else a benchmark folder that holds both graphs.
         right: The other graph.
-        links: Known links: two columns, owl:sameAs, SSSOM or OAEI XML. They replace a folder's own.
+        links: Known links: a table of pairs, owl:sameAs, SSSOM or OAEI XML. Pairs that it marks as
+            non-matches are never linked. They replace a folder's own.
         seed_ratio: The share of the links to train on; the rest are held out for scoring. By
             default a folder's own split is used, and otherwise all the links are seeds.
         seed: Fixes that draw.
         fold: Which of an OpenEA folder's splits to use.
-        attributes: Each graph's attribute triples, where they are in a table of their own.
+        attributes: Each graph's values, where they are in a table of their own.
         names: Entities' names: one source for both graphs, or a tuple of one for each.
         images: Image vectors, likewise. They replace a folder's own.
         review: A review file, or a list of them. Accepted pairs become seeds, and rejected pairs
             are never linked.
+        schemas: How to read each graph's tables, where inference should not decide: a TOML file as
+            `kgalign.inspect` writes it, or a dict of the same shape.
 
     Returns:
         The task. Its `summary` says what was read and what was set aside.
@@ -65,15 +67,7 @@ def load(
         (1, 2)
     """
     log = Log()
-    try:
-        inputs = _read_graphs(left, right, attributes, fold, log)
-    except (pa.ArrowCapacityError, pa.ArrowInvalid) as error:
-        # Arrow's strings have 32-bit offsets.
-        if isinstance(error, pa.ArrowInvalid) and "overflow" not in str(error):
-            raise
-        raise InputError(
-            "A graph's distinct identifiers, or its values, are over the limit of 2 GB of text."
-        ) from None
+    inputs = _read_graphs(left, right, attributes, schemas, fold, log)
     task = Task(inputs.left, inputs.right)
     numbers = inputs.numbers or (None, None)
     keys = [Keys(task.left.entities, numbers[0]), Keys(task.right.entities, numbers[1])]
@@ -81,7 +75,9 @@ def load(
     if links is None:
         task = _with_own_links(task, inputs, keys, log)
     else:
-        task = replace(task, seed_links=_read_links([links], keys, log))
+        stems = [stem(path) if (path := as_path(graph)) else None for graph in (left, right)]
+        matches, rejected = _read_judged(links, keys, log, stems)
+        task = replace(task, seed_links=matches, rejected_links=rejected)
     if seed_ratio is not None:
         task = task.split(seed_ratio, seed)
     if review is not None:
@@ -99,20 +95,28 @@ def load(
 
 
 def _read_graphs(
-    left: Source, right: Source | None, attributes: Sequence[Source | None], fold: int, log: Log
+    left: Source,
+    right: Source | None,
+    attributes: Sequence[Source | None],
+    schemas: Sequence[Source | None],
+    fold: int,
+    log: Log,
 ) -> Benchmark:
-    if not isinstance(attributes, tuple | list) or len(attributes) != 2:
-        raise InputError("`attributes` must be a pair: the left graph's and the right's, or None.")
+    for name, pair in {"attributes": attributes, "schemas": schemas}.items():
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"`{name}` must be a pair: the left graph's and the right's, or None.")
     if right is not None:
-        graphs = zip((left, right), attributes, SIDES, strict=True)
+        choices = list(map(read_choices, schemas, (f"the {side} schema" for side in SIDES)))
+        graphs = zip((left, right), attributes, choices, SIDES, strict=True)
         first, second = (read_graph(*graph, log) for graph in graphs)
         return Benchmark(first, second, images=(mmkg.find_images(left), mmkg.find_images(right)))
     folder = as_path(left)
     if folder is None:
         raise InputError("A table is one graph. Give the other too.")
-    if any(source is not None for source in attributes):
-        raise InputError(f"{folder}: a benchmark folder takes no attribute files but its own.")
-    return read_benchmark(folder, fold, log)
+    if any(source is not None for source in (*attributes, *schemas)):
+        raise InputError(f"{folder}: a benchmark folder takes no attribute files and no schemas.")
+    with within_text_limit():
+        return read_benchmark(folder, fold, log)
 
 
 def _with_own_links(task: Task, inputs: Benchmark, keys: list[Keys], log: Log) -> Task:
@@ -127,17 +131,16 @@ def _with_own_links(task: Task, inputs: Benchmark, keys: list[Keys], log: Log) -
 
 
 def _read_links(sources: Sequence[Source], keys: list[Keys], log: Log) -> Indices:
-    found = []
-    for source in sources:
-        links = read_link_rows(source, log)
-        left, right = (keys[i].spelt_like(links.rows[side]) for i, side in enumerate(SIDES))
-        pairs, _ = resolve(links, left, right, log)
-        pairs, repeats = distinct_rows(list(np.transpose(pairs)))
-        if len(repeats):
-            example = f"{left[repeats[0, 0]]} {right[repeats[0, 1]]}"
-            log.set_aside(SetAside(links.source, "repeated links", len(repeats), example))
-        found.append(pairs)
-    return distinct_links(*found)
+    return distinct_links(*(_read_judged(source, keys, log)[0] for source in sources))
+
+
+def _read_judged(
+    source: Source, keys: list[Keys], log: Log, stems: Sequence[str | None] = ()
+) -> tuple[Indices, Indices]:
+    """A source's matches, and its non-matches. `stems` are the names of the graphs' files."""
+    links = read_link_rows(source, log, stems)
+    left, right = (keys[i].spelt_like(links.rows[side]) for i, side in enumerate(SIDES))
+    return resolve_judged(links, left, right, log)
 
 
 def _or_own(given: Source | None, own: Source | None) -> Source | None:

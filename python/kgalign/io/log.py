@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgalign.graph import SetAside, SourceRead, Summary
-from kgalign.io.files import sha256
+from kgalign.io.files import File, sha256
 
 
 class Log:
@@ -29,12 +28,13 @@ class Log:
         notes: Iterable[str] = (),
     ) -> None:
         """Enter a source. With no `digest` it is a file, which is hashed."""
-        digest = digest or sha256(Path(str(source)))
+        digest = digest or sha256(cast(File, source))
         self._read.append(SourceRead(str(source), format, counts, digest, tuple(notes)))
 
-    def note(self, note: str) -> None:
-        """Add a remark about the source that was read last."""
-        self._read[-1] = replace(self._read[-1], notes=(*self._read[-1].notes, note))
+    def note(self, note: str, source: str | None = None) -> None:
+        """Add a remark about a source: by default, the one that was read last."""
+        last = max(n for n, read in enumerate(self._read) if source in (None, read.source))
+        self._read[last] = replace(self._read[last], notes=(*self._read[last].notes, note))
 
     def set_aside(self, *records: SetAside) -> None:
         """Records with the same source and reason add up, and keep the first example."""

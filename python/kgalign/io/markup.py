@@ -2,17 +2,16 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, NoReturn
 from xml.parsers import expat
 from xml.sax.saxutils import XMLGenerator
 
 from kgalign.errors import InputError
 from kgalign.io import limits
-from kgalign.io.files import open_bytes, read_blocks
+from kgalign.io.files import File, open_bytes, read_blocks
 
 
-def feed(path: Path, parser: Any) -> Iterator[None]:
+def feed(path: File, parser: Any) -> Iterator[None]:
     """Give a file to an expat parser that has element handlers, pausing after each block."""
     start, end = parser.StartElementHandler, parser.EndElementHandler
     depth = last_tag = size = 0
@@ -54,7 +53,7 @@ def feed(path: Path, parser: Any) -> Iterator[None]:
         raise InputError(f"{path}:1: its encoding is not read. Save the file as UTF-8.") from None
 
 
-def plain_xml(path: Path) -> Iterator[bytes]:
+def plain_xml(path: File) -> Iterator[bytes]:
     """The document in UTF-8 with its entities spelt out, which is all that pyoxigraph is given."""
     parser: Any = expat.ParserCreate()
     text = io.StringIO()

@@ -1,16 +1,22 @@
 """The spellings of identifiers and values inside a table's cells."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kgalign.graph.builder import Text
+from kgalign.graph.vocabulary import Text
 
 SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*:"
+IRI = rf"^({SCHEME}//|urn:|_:)"
+NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)? ?%?$"
 XSD = "http://www.w3.org/2001/XMLSchema#"
+RDF_TYPE = "http://www.w3.org/1999/02/22-rdf-syntax-ns#type"
+LABEL = r"(?i)(^|[/#:.])(label|pref_?label|name|full_?name|title)>?$"
+"""The attributes that hold names, unless a schema says otherwise."""
 
 # Every plain or tagged string has one of these in RDF and none in a table, so neither is kept.
 _IMPLIED_DATATYPES = ["", XSD + "string", "http://www.w3.org/1999/02/22-rdf-syntax-ns#langString"]
@@ -30,8 +36,17 @@ def matches(text: Text, pattern: str) -> NDArray[np.bool_]:
     return mask(pc.match_substring_regex(text, pattern))
 
 
+def among(text: Text, others: Text | Iterable[str]) -> NDArray[np.bool_]:
+    """Which cells are among the others."""
+    if not isinstance(others, pa.Array | pa.ChunkedArray):
+        others = pa.array(list(others), pa.string())
+    return mask(pc.is_in(text, others))
+
+
 def is_empty(text: Text) -> NDArray[np.bool_]:
-    return pc.binary_length(text).to_numpy() == 0
+    """Which cells hold no text, or an empty list."""
+    length = pc.list_value_length if pa.types.is_list(text.type) else pc.binary_length
+    return length(text).to_numpy() == 0
 
 
 def contiguous(text: Text) -> pa.Array:
@@ -45,16 +60,20 @@ def _inside(text: pa.Array) -> pa.Array:
     return pc.binary_slice(text.view(pa.binary()), 1, -1).view(pa.string())
 
 
-def unquote(cells: pa.Array) -> pa.Array:
+def trimmed(cells: Text) -> Text:
+    return pc.utf8_trim_whitespace(cells)
+
+
+def unquote(cells: pa.Array, quote: str = '"') -> pa.Array:
     """Undo CSV quoting in the cells that are well quoted. Any other quote is text."""
-    quoted = mask(pc.starts_with(cells, '"')) & mask(pc.ends_with(cells, '"'))
+    quoted = mask(pc.starts_with(cells, quote)) & mask(pc.ends_with(cells, quote))
     if not quoted.any():
         return cells
     inside = _inside(cells)
-    quotes = pc.count_substring(cells, '"').to_numpy()
+    quotes = pc.count_substring(cells, quote).to_numpy()
     if (quotes > 2).any():
-        quotes = quotes - 2 * pc.count_substring(inside, '""').to_numpy()
-        inside = pc.replace_substring(inside, '""', '"')
+        quotes = quotes - 2 * pc.count_substring(inside, 2 * quote).to_numpy()
+        inside = pc.replace_substring(inside, 2 * quote, quote)
     return pc.utf8_trim_whitespace(pc.if_else(quoted & (quotes == 2), inside, cells))
 
 
@@ -86,9 +105,7 @@ def literals(
     if annotated.any():
         parts = pc.extract_regex(columns[0].filter(annotated), _ANNOTATED)
         quoted, quoted_type, tag, bare, bare_type = parts.flatten()
-        if pc.any(pc.match_substring(quoted, "\\")).as_py():
-            quoted = pa.array([_ESCAPE.sub(_unescape, text) for text in quoted.to_pylist()])
-        value = pc.binary_join_element_wise(quoted, bare, "")
+        value = pc.binary_join_element_wise(unescaped(quoted), bare, "")
         types = pc.binary_join_element_wise(quoted_type, bare_type, "")
         columns = [
             pc.replace_with_mask(old, pa.array(annotated), new)
@@ -107,6 +124,13 @@ def tidy_literals(value: Text, datatype: Text, language: Text) -> tuple[Text, Te
         pc.if_else(implied, None, datatype),
         pc.if_else(pc.equal(language, ""), None, pc.ascii_lower(language)),
     )
+
+
+def unescaped(texts: pa.Array) -> pa.Array:
+    """Spell out the backslash escapes of N-Triples."""
+    escaped = pc.match_substring(texts, "\\")
+    plain = [_ESCAPE.sub(_unescape, text) for text in texts.filter(escaped).to_pylist()]
+    return pc.replace_with_mask(texts, escaped, pa.array(plain, pa.string())) if plain else texts
 
 
 def _unescape(found: re.Match[str]) -> str:

@@ -1,9 +1,9 @@
-"""Graphs in tables: triples, attribute triples, and files that mix the two."""
+"""Graphs in tables that have a row for each edge, or for each triple of any kind."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import cast, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -11,175 +11,202 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder, SetAside
-from kgalign.graph.builder import Draft, Mask, SortOut
-from kgalign.io.columns import RELATION_WORDS, SERIAL, Columns
-from kgalign.io.delimited import Dialect
+from kgalign.graph.builder import Draft, Mask
+from kgalign.graph.knowledge_graph import Naming
+from kgalign.io import kgtk
+from kgalign.io.cells import Part
+from kgalign.io.foreign_keys import ForeignKeys
+from kgalign.io.inference.relations import could_be_values, propose_names, propose_relations
+from kgalign.io.inference.statements import holds_values
 from kgalign.io.log import Log
-from kgalign.io.tables import Source, Table
+from kgalign.io.rows import Rows, listed, with_cells
+from kgalign.io.schema import EDGE_ROLES, ENDS, ROLES, UNSURE
 from kgalign.io.terms import (
-    SCHEME,
+    LABEL,
+    RDF_TYPE,
+    among,
     contiguous,
     identifiers,
     is_annotated,
     is_empty,
     literals,
-    matches,
     unquote,
 )
 from kgalign.progress import track
 
-TRIPLES = Columns(
-    "triples",
-    required={
-        "head": "head subject source from src subj sub headentity entity1 entity node1 s h id",
-        "relation": "relation predicate property attribute relationship rel pred prop attr "
-        "relationtype edge edgetype variable type label key p r",
-        "tail": "tail object target to dst obj tailentity entity2 node2 value literal o t",
-    },
-    optional={"datatype": "datatype", "language": "language lang"},
-    guess_header=True,
-)
-_MIXED = replace(TRIPLES, may_be_empty=("tail",))
-_ATTRIBUTE_TRIPLES = replace(_MIXED, rows_are="attribute triples")
-
-_IRI = rf"^({SCHEME}//|urn:|_:)"
-_VALUE_SHAPES = (
-    r"^[-+]?(0|[1-9]\d*)$",  # Whole numbers. With a leading zero it is a code, such as 007.
-    r"^[-+$€£]?\d+[-/.,:'’eE][-+/.,:'’\d#eETZ]*\d[#%Z-]*$",  # Other numbers, and dates.
-    r"[\s\p{Zs}]",  # Several words.
-)
-_NAMING = r"(?i)(name|label|title|description|comment)$"
-_KEY = re.compile(r"(?i)(.*[\W_])?(id|identifier|key|uri|iri)|(?-i:.*[a-z]I[dD])")
-_SAMPLE_ROWS = 100_000
+_ANNOTATIONS = ("datatype", "language")
 
 
-def add_triples(
-    source: Source, builder: GraphBuilder, log: Log, dialect: Dialect | None = None
-) -> None:
-    """Read a table in which every row joins two entities."""
-    for rows in _batches(Table(source, TRIPLES, log, dialect=dialect)):
-        builder.add_edges(*(identifiers(rows[role]) for role in TRIPLES.required))
-
-
-def add_attribute_triples(
-    source: Source, builder: GraphBuilder, log: Log, dialect: Dialect | None = None
-) -> None:
-    """Read a table in which every row gives an entity a value."""
-    called = f"the {builder.side} table of attributes"
-    table = Table(source, _ATTRIBUTE_TRIPLES, log, dialect=dialect, called=called)
-    for rows in _batches(table) if dialect else _checked(table, values=True):
-        if dialect:  # The layouts quote no identifiers, but some values.
-            rows = rows.set_column(2, "tail", unquote(contiguous(rows["tail"])))
-        _add_values(rows, builder)
-
-
-def add_mixed_triples(
-    source: Source, builder: GraphBuilder, log: Log, guess: bool
-) -> SortOut | None:
-    """Read a user's table of triples, where a row with a datatype or a language is a value.
-
-    To `guess` which other rows are values takes all of them, so that step is returned.
-    """
-    table = Table(source, _MIXED if guess else TRIPLES, log, called=f"the {builder.side} table")
-    for rows in _checked(table, values=False):
-        tails = identifiers(rows["tail"])
-        is_value = is_annotated(tails)
-        for role in TRIPLES.optional.keys() & rows.column_names:
-            is_value |= ~is_empty(rows[role])
-        if is_value.any():
-            _add_values(rows.filter(is_value), builder)
-            rows, tails = rows.filter(~is_value), tails.filter(~is_value)
-        builder.add_edges(identifiers(rows["head"]), identifiers(rows["relation"]), tails)
-    return partial(_sort_out, table, log) if guess else None
-
-
-def _batches(table: Table) -> Iterator[pa.Table]:
-    return track(table, f"Reading {table.name}")
-
-
-def _add_values(rows: pa.Table, builder: GraphBuilder) -> None:
-    extras = {role: rows[role] for role in TRIPLES.optional if role in rows.column_names}
+def add_values(rows: pa.Table, builder: GraphBuilder) -> None:
+    """Add rows whose tails are values, which may be spelt as in RDF."""
+    extras = {role: rows[role] for role in _ANNOTATIONS if role in rows.column_names}
     owners, attributes = identifiers(rows["head"]), identifiers(rows["relation"])
     builder.add_literals(owners, attributes, *literals(rows["tail"], **extras))
 
 
-def _checked(table: Table, values: bool) -> Iterator[pa.Table]:
-    """The batches of a user's table. With no header that we know, the first must look right."""
-    batches, first = _batches(table), []
-    for rows in batches:
-        first.append(rows)
-        if sum(map(len, first)) >= _SAMPLE_ROWS:
-            break
-    if first and not table.header:
-        _check_shape(table, pa.concat_tables(first), values)
-    yield from first
-    yield from batches
+def add_edges(rows: pa.Table, builder: GraphBuilder) -> None:
+    builder.add_edges(*(identifiers(rows[role]) for role in EDGE_ROLES))
 
 
-def _check_shape(table: Table, rows: pa.Table, values: bool) -> None:
-    """Refuse three columns that aren't head, relation, tail."""
-    heads, middles, tails = (pc.unique(rows[role]) for role in TRIPLES.required)
-    advice = "a header that names the columns: head, relation, tail."
-    top = table.top[:3]
-    if len(top) == 3 and not any(map(SERIAL.search, top[1:])):
-        repeats = pc.sum(pc.equal(rows["relation"], top[1]), min_count=0).as_py()
-        is_heading = repeats <= 1 and top[1].lower() not in RELATION_WORDS
-        # Records have a row each, and seldom refer to one another.
-        records = len(heads) >= max(3, 0.9 * len(rows)) and len(middles) > 1
-        records = records and not pc.any(pc.is_in(tails, heads)).as_py()
-        if is_heading and (records or (_KEY.fullmatch(top[0]) and len(rows) > repeats)):
-            raise InputError(
-                f"{table.name}: this looks like a table with a column for each attribute "
-                f"({', '.join(top)[:120]!r}), not like triples. Give each cell a row of its own "
-                f"(entity, attribute, value), as pandas' melt does. "
-                f"If they are triples, use {advice}"
-            )
-    most = 0.9 * len(rows) if values else min(0.9 * len(rows), 3 * len(tails))
-    if len(middles) >= 20 and len(middles) > most:
-        raise InputError(
-            f"{table.name}: the second column should be the relation, but it has "
-            f"{len(middles):,} different values in {len(rows):,} rows. If each column is an "
-            f"attribute, give each cell a row of its own. Otherwise, add {advice}"
-        )
+@dataclass
+class TripleReader:
+    """Reads one source's tables of edges and of triples.
+
+    What a relation's tails are takes all of them to tell, so `sort_out` does that at the end.
+    """
+
+    builder: GraphBuilder
+    foreign: ForeignKeys
+    log: Log
+    stated: dict[str, str]
+    """The roles that the user gave to relations."""
+    guess: bool
+    """Whether to infer the other relations' roles. If not, they join entities."""
+    roles: dict[str, str] = field(default_factory=dict)
+    """Every relation's role, once it is sorted out."""
+    naming: dict[str, Naming] = field(default_factory=dict)
+    """The relations that are names though not called so, and the other way round."""
+    doubts: list[str] = field(default_factory=list)
+    _of_values: set[str] = field(default_factory=set)
+    _names: dict[str, str] = field(default_factory=dict)
+    _last: str = ""
+    """The table that messages about all the triples name."""
+
+    def read(self, part: Part, relation: str, only_values: bool, edge_ids: pa.Array) -> None:
+        """`relation` is for edges that have none, and `edge_ids` are KGTK's names for edges."""
+        schema, name = part.schema, part.table.name
+        places = schema.places(*ROLES["triples"][:-1])
+        is_triples = schema.rows == "triples"
+        rows_are = "attribute triples" if only_values and is_triples else schema.rows
+        required = EDGE_ROLES if is_triples or "relation" in places else ENDS
+        lenient = ["tail"] if is_triples and (self.guess or only_values or self.stated) else []
+        if schema.literals == "kgtk":
+            lenient = ["relation"]
+        table = Rows(part.table, schema.layout, places, self.log, rows_are, required, lenient)
+        batches: Iterable[pa.Table] = track(table, f"Reading {name}")
+        if len(edge_ids) or any(column.table for column in schema.columns.values()):
+            batches = list(filter(len, batches))  # Looking up keys is best done once.
+            batches = [pa.concat_tables(batches)] if batches else []
+
+        for rows in batches:
+            if "relation" not in places or "relation" in lenient:
+                given = rows["relation"] if "relation" in places else pa.repeat("", len(rows))
+                rows = with_cells(rows, "relation", pc.if_else(is_empty(given), relation, given))
+            if len(edge_ids):
+                about = among(rows["head"], edge_ids)
+                rows = self.log.drop(name, rows, about, "triples about triples")
+            for end in ENDS:
+                if schema.columns[column := schema.named(end)[0]].table:
+                    found = self.foreign.follow(part, column, rows[end], rows["line"].to_numpy())
+                    rows = with_cells(rows, end, found).filter(found.is_valid())
+            rows = self._under_stated_roles(name, rows)
+            if not is_triples:
+                add_edges(rows, self.builder)
+            else:
+                self._add_triples(part, rows, only_values)
+
+    def _under_stated_roles(self, name: str, rows: pa.Table) -> pa.Table:
+        if ignored := [relation for relation, role in self.stated.items() if role == "ignored"]:
+            unwanted = among(identifiers(rows["relation"]), ignored)
+            self.roles |= dict.fromkeys(ignored, "ignored")
+            rows = self.log.drop(name, rows, unwanted, "rows that the schema ignores")
+        return rows
+
+    def _add_triples(self, part: Part, rows: pa.Table, only_values: bool) -> None:
+        schema, builder = part.schema, self.builder
+        relations, tails = identifiers(rows["relation"]), identifiers(rows["tail"])
+        if classes := [relation for relation, role in self.stated.items() if role == "class"]:
+            self.roles |= dict.fromkeys(classes, "class")
+            is_class = among(relations, classes)
+            own = rows.filter(is_class)
+            add_values(with_cells(own, "relation", pa.repeat(RDF_TYPE, len(own))), builder)
+            rows, relations, tails = (each.filter(~is_class) for each in (rows, relations, tails))
+
+        is_value = np.full(len(rows), only_values)
+        if schema.literals == "kgtk":
+            rows = with_cells(rows, "head", unquote(contiguous(rows["head"])))
+            is_value |= kgtk.is_literal(tails)
+        elif schema.literals == "rdf":
+            is_value |= is_annotated(tails)
+        for role in set(_ANNOTATIONS) & set(rows.column_names):
+            is_value |= ~is_empty(rows[role])
+        if is_value.any():
+            own = rows.filter(is_value)
+            for relation in pc.unique(relations.filter(is_value)).to_pylist():
+                self.roles[relation] = "value"
+            if schema.literals == "rdf":
+                add_values(own, builder)
+            else:
+                spelt = kgtk.literals(own["tail"]) if schema.literals == "kgtk" else [own["tail"]]
+                builder.add_literals(identifiers(own["head"]), identifiers(own["relation"]), *spelt)
+            rows, relations, tails = (each.filter(~is_value) for each in (rows, relations, tails))
+
+        if schema.layout.header is not None and holds_values(schema.named("tail")[0]):
+            self._of_values.update(pc.unique(relations).to_pylist())
+        if len(rows):
+            self._last = part.table.name
+            builder.add_statements(identifiers(rows["head"]), relations, tails)
+
+    def sort_out(self, draft: Draft) -> tuple[Mask, Mask]:
+        """Which rows join two entities, and which have a value in their last cell."""
+        names, could_be = draft.relations.to_pylist(), could_be_values(draft)
+        proposed = ["reference"] * len(names)
+        if self.guess:
+            proposed = propose_relations(draft, could_be, self._of_values)
+        roles = np.array([self.stated.get(*pair) for pair in zip(names, proposed, strict=True)])
+        for code in np.flatnonzero(np.bincount(draft.relation)):
+            self.roles[names[code]] = str(roles[code])
+            if roles[code] == UNSURE:
+                self.doubts.append(
+                    f"{self._last}: can't tell whether {names[code]!r} holds other rows' keys, or "
+                    'is only spelt like them. Under [relations], set it to "reference" or "value"'
+                )
+        is_value = np.isin(roles, [*get_args(Naming), UNSURE])[draft.relation]
+        is_value |= (roles == "mixed")[draft.relation] & could_be[draft.tails]
+
+        if not {"name", "part of a name"} & {*self.stated.values()}:
+            values = [n for n in sorted(self._of_values) if self.roles[n] == "value"]
+            self._names |= propose_names(draft, [n for n in values if n not in self.stated])
+
+        no_tail = is_empty(draft.words)[draft.tails] & ~is_value
+        if no_tail.any():
+            row = no_tail.argmax()
+            example = f"{draft.words[draft.heads[row]]} {names[draft.relation[row]]}"
+            if no_tail.mean() > 0.5:
+                raise InputError(
+                    f"{self._last}: most rows have an empty cell, such as {example!r}."
+                )
+            aside = SetAside(self._last, "rows with an empty cell", int(no_tail.sum()), example)
+            self.log.set_aside(aside)
+        attributes = sorted(names[code] for code in pc.unique(draft.relation[is_value]).to_pylist())
+        for note in listed(f"{is_value.sum():,} rows hold values, not entities", attributes):
+            self.log.note(note, self._last)
+        return ~(is_value | no_tail), is_value
+
+    def settle(self) -> dict[str, str]:
+        """Every relation's role, once all is sorted out."""
+        chosen = self._names | self.stated
+        roles = {}
+        for name in dict.fromkeys([*chosen, *sorted(self.roles)]):
+            is_label = re.search(LABEL, name) is not None
+            if name in self.roles:
+                usual = "name" if is_label and self.roles[name] == "value" else self.roles[name]
+                roles[name] = role = chosen.get(name, usual)
+                if role in get_args(Naming) and role != ("name" if is_label else "value"):
+                    self.naming[name] = cast(Naming, role)
+        return roles
 
 
-def _sort_out(table: Table, log: Log, draft: Draft) -> tuple[Mask, Mask]:
-    """Which rows join two entities, and which have a value in their last cell."""
-    is_value = _find_values(draft, table.header.get("tail", "").lower() in ("value", "literal"))
-    no_tail = is_empty(draft.entities)[draft.tails] & ~is_value
-    if no_tail.any():
-        row = no_tail.argmax()
-        example = f"{draft.entities[draft.heads[row]]} {draft.relations[draft.relation[row]]}"
-        if no_tail.mean() > 0.5:
-            raise InputError(f"{table.name}: most rows have an empty cell, such as {example!r}.")
-        log.set_aside(SetAside(table.name, "rows with an empty cell", int(no_tail.sum()), example))
-    if is_value.any():
-        attributes = sorted(draft.relations.take(pc.unique(draft.relation[is_value])).to_pylist())
-        log.note(
-            f"{is_value.sum():,} rows hold values, not entities: "
-            + ", ".join(map(repr, attributes[:8]))
-            + (f" and {len(attributes) - 8:,} more" if len(attributes) > 8 else "")
-        )
-    return ~(is_value | no_tail), is_value
-
-
-def _find_values(draft: Draft, called_values: bool) -> Mask:
-    """A value is never a row's head, and is spelt unlike the heads. In doubt, it is an entity."""
-    entities, relations, tails = draft.entities, draft.relation, draft.tails
-    is_head = np.zeros(len(entities), bool)
-    is_head[draft.heads] = is_head[draft.owners] = True
-    could_be = ~is_head
-    could_be[could_be] = ~matches(entities.filter(could_be), _IRI)
-    if not could_be.any():
-        return np.zeros(len(tails), bool)
-    heads = entities.filter(is_head)
-    if called_values or matches(heads, _IRI).all():
-        return could_be[tails]
-
-    unlike_heads = np.zeros(len(entities), bool)
-    if shapes := [shape for shape in _VALUE_SHAPES if matches(heads, shape).mean() < 0.01]:
-        unlike_heads[could_be] = matches(entities.filter(could_be), "|".join(shapes))
-    naming = matches(draft.relations, _NAMING)[relations]
-    votes = np.where(unlike_heads[tails] | (naming & could_be[tails]), 1, -1)
-    votes[is_empty(entities)[tails]] = 0
-    return (np.bincount(relations, votes) > 0)[relations]
+def kgtk_edge_ids(parts: Sequence[Part]) -> pa.Array:
+    """The names that KGTK's tables give to their edges, which qualifiers are about."""
+    found: list[pa.Array] = []
+    for part in parts:
+        layout = part.schema.layout
+        if (
+            part.schema.rows == "triples"
+            and part.schema.literals == "kgtk"
+            and "id" in layout.names
+        ):
+            for rows in part.table.batches(layout, {"id": layout.names.index("id")}, 0):
+                found += rows["id"].chunks
+    return pa.concat_arrays([pa.array([], pa.string()), *found])

@@ -115,7 +115,7 @@ class Run:
 
     def score(self, pairs: Any) -> pa.Table:
         """Score any pairs, in their order. Only the matcher's own links have a confidence."""
-        wanted = self._resolve(pairs)
+        wanted = self._resolve(pairs, every_pair=True)
         proposals, confidence = self.result.proposals, None
         if proposals.confidence is not None:
             confidence = np.append(proposals.confidence, np.nan)[lookup(wanted, proposals.pairs)]
@@ -166,18 +166,21 @@ class Run:
         `with_seeds` adds the links that the run was given. The bases are the IRI prefixes for
         identifiers that are not IRIs themselves.
         """
-        table = link_table(self.result.task, self.result.links(with_seeds=with_seeds))
+        task = self.result.task
+        table = link_table(task, self.result.links(with_seeds=with_seeds))
         bases = {"left_base": left_base, "right_base": right_base}
-        set_aside = io.export_links(table, format, path, **bases)
+        set_aside = io.export_links(table, format, path, graphs=(task.left, task.right), **bases)
         for line in Summary(set_aside=tuple(set_aside)).lines():
             progress.warn(line)
         return len(table) - sum(aside.count for aside in set_aside)
 
-    def _resolve(self, links: Any) -> Indices:
+    def _resolve(self, links: Any, every_pair: bool = False) -> Indices:
         task = self.result.task
         if isinstance(links, np.ndarray) and links.dtype.kind in "iu":
             return replace(task, test_links=links.astype(np.int64)).test_links
-        resolved = io.resolve_links(links, task.left.entities, task.right.entities)
+        resolved = io.resolve_links(
+            links, task.left.entities, task.right.entities, every_pair=every_pair
+        )
         for line in Summary(set_aside=resolved.summary.set_aside).lines():
             progress.say(line)
         return resolved.pairs

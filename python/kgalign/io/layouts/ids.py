@@ -8,16 +8,15 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, GraphBuilder, KnowledgeGraph, Side, positions
-from kgalign.graph.builder import Text
+from kgalign.graph.vocabulary import Text
 from kgalign.io import limits
-from kgalign.io.columns import Columns
-from kgalign.io.delimited import line_blocks
 from kgalign.io.files import find_file, find_files
-from kgalign.io.layouts.base import Benchmark, build
+from kgalign.io.inference.layout import Columns
+from kgalign.io.layouts.base import EDGES, Benchmark, build
+from kgalign.io.lines import line_blocks
 from kgalign.io.log import Log, row_at
-from kgalign.io.tables import TABS, Table
+from kgalign.io.rows import TABS, rows_of
 from kgalign.io.terms import contiguous, identifiers, is_empty
-from kgalign.io.triples import TRIPLES
 
 _BATCH_ROWS = 1 << 16
 _NAMES = Columns("names", {"number": "id", "name": "name"}, may_be_empty=("name",))
@@ -54,7 +53,7 @@ def _read_graph(folder: Path, side: Side, log: Log) -> tuple[KnowledgeGraph, pa.
     builder.add_entities(names)
 
     path = find_file(folder, f"triples_{number}")
-    rows = Table(path, TRIPLES, log, dialect=TABS).read_all()
+    rows = rows_of(path, EDGES, log, dialect=TABS).read_all()
     heads, tails = ends = [positions(rows[role], numbers) for role in ("head", "tail")]
     for role, found in zip(("head", "tail"), ends, strict=True):
         if (found < 0).any():
@@ -74,7 +73,7 @@ def _read_graph(folder: Path, side: Side, log: Log) -> tuple[KnowledgeGraph, pa.
 
 def _read_names(path: Path, log: Log) -> tuple[pa.Array, pa.Array]:
     """The distinct ids and their names. Where ids share a name, each gets its id after it."""
-    rows = Table(path, _NAMES, log, dialect=TABS).read_all()
+    rows = rows_of(path, _NAMES, log, dialect=TABS).read_all()
     _check_names(path, rows["name"])
     first = positions(rows["number"], contiguous(rows["number"]))
     if (clash := np.flatnonzero(pc.not_equal(rows["name"].take(first), rows["name"]))).size:

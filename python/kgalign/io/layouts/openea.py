@@ -5,10 +5,9 @@ from pathlib import Path
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, GraphBuilder
 from kgalign.io.files import find_file, find_files
-from kgalign.io.layouts.base import Benchmark, build
+from kgalign.io.layouts.base import Benchmark, add_attribute_triples, add_triples, build
 from kgalign.io.log import Log
-from kgalign.io.tables import TABS
-from kgalign.io.triples import add_attribute_triples, add_triples
+from kgalign.io.rows import TABS
 
 
 def read(folder: Path, fold: int, log: Log) -> Benchmark:

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, GraphBuilder
-from kgalign.io.delimited import Dialect
 from kgalign.io.files import find_files, first_bytes
-from kgalign.io.layouts.base import Benchmark, build
+from kgalign.io.layouts.base import Benchmark, add_triples, build
 from kgalign.io.log import Log
-from kgalign.io.triples import add_triples
+from kgalign.io.schema import Dialect
 
-_ATS = Dialect("@@@", quoted=False)
+_ATS = Dialect("@@@", quote="")
 _DIRECTION = re.compile(r"([a-z]+)2([a-z]+)")
 
 
@@ -25,7 +24,8 @@ def read(folder: Path, fold: int, log: Log) -> Benchmark:
         raise InputError(
             f"{folder}: not a benchmark folder: the @@@ layout has two files of "
             f"head@@@relation@@@tail, and this has {len(graph_files)}. "
-            "To align two files of your own, name them both."
+            "To align two files of your own, name them both. "
+            "If the folder is one graph, give the other too."
         )
     link_files = [path for path, width in widths.items() if width == 2]
 

@@ -2,19 +2,25 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import quote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgalign.io import limits
 from kgalign.io.log import Log
+from kgalign.io.rows import with_cells
 from kgalign.io.terms import SCHEME, matches
 
 DEFAULT_BASES = {"left": "urn:kgalign:left:", "right": "urn:kgalign:right:"}
-SAME = r"(?i)(^|[<#/:])(sameAs|same_as|exactMatch|equivalentClass|equivalentProperty|=)>?$"
+SAME = (
+    r"(?i)^(==?|≡)$|(^|[<#/:.])"
+    r"(same_?as|exact_?match|equivalent(Class|Property|_?to)?|equivalence|EquivRelation)>?$"
+)
 """The predicates which say that two things are one."""
+DIFFERENT = r"(?i)^(!=|≠)$|(^|[<#/:])different_?from>?$"
 
 _NOT_IN_IRIS = re.compile(r'[\x00-\x20\x7f-\x9f<>"{}|\\^`\[\]]|%(?![0-9A-Fa-f]{2})')
 
@@ -25,9 +31,18 @@ class LinkRows:
 
     source: str
     rows: pa.Table
-    """`left` and `right`, then `line` where the format has lines."""
+    """`left`, `right`, `line` where the format has lines, and whether they are the `same`, which is
+    null where the source is unsure."""
     symmetric: bool = False
     """Whether the format leaves open which graph comes first."""
+    prefixes: Mapping[str, str] = field(default_factory=dict)
+    """What the prefixes of its names stand for."""
+
+    def __post_init__(self) -> None:
+        lengths = (len(iri.encode(errors="replace")) for iri in self.prefixes.values())
+        limits.check_count(
+            self.source, max(lengths, default=0), limits.NAME_BYTES, "bytes a prefix"
+        )
 
 
 class Link(NamedTuple):
@@ -38,24 +53,23 @@ class Link(NamedTuple):
     confidence: float | None
 
 
-def only_equivalences(source: str, rows: pa.Table, log: Log) -> pa.Table:
-    """Set aside the rows whose `predicate` is not sameness."""
-    others = ~matches(rows["predicate"], SAME)
-    return log.drop(source, rows, others, "statements other than equivalence")
+class Alignment(NamedTuple):
+    """What an export writes."""
+
+    links: list[Link]
+    ontologies: tuple[str, str]
+    """An IRI for each graph as a whole."""
 
 
-def expand(source: str, rows: pa.Table, prefixes: Mapping[str, str]) -> pa.Table:
-    """Spell out the prefixed names among the links."""
-    longest = max((len(iri.encode(errors="replace")) for iri in prefixes.values()), default=0)
-    limits.check_count(source, longest, limits.NAME_BYTES, "bytes a prefix")
-    for place, side in enumerate(("left", "right")):
-        names = (name.partition(":") for name in rows[side].to_pylist())
-        iris = [
-            prefixes[prefix] + rest if colon and prefix in prefixes else prefix + colon + rest
-            for prefix, colon, rest in names
-        ]
-        rows = rows.set_column(place, side, pa.array(iris, pa.string()))
-    return rows
+def about_sameness(source: str, rows: pa.Table, log: Log) -> pa.Table:
+    """The rows whose `predicate` is sameness or difference, with what they say in `same`.
+
+    A row that was marked as wrong denies a sameness, and says nothing of a difference.
+    """
+    is_same, is_different = (matches(rows["predicate"], kind) for kind in (SAME, DIFFERENT))
+    holds = rows["same"] if "same" in rows.column_names else pa.repeat(True, len(rows))
+    rows = with_cells(rows, "same", pc.if_else(is_same, holds, pc.if_else(holds, False, None)))
+    return log.drop(source, rows, ~is_same & ~is_different, "statements other than equivalence")
 
 
 def is_iri(text: str) -> bool:

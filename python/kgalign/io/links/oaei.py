@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from xml.parsers import expat
 from xml.sax.saxutils import quoteattr
 
@@ -10,14 +9,16 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.io import limits
-from kgalign.io.files import first_bytes
-from kgalign.io.links.base import Link, LinkRows, only_equivalences
+from kgalign.io.files import File, first_bytes
+from kgalign.io.links.base import Alignment, LinkRows, about_sameness
+from kgalign.io.links.verdicts import Further, from_scores
 from kgalign.io.log import Log
 from kgalign.io.markup import feed
 
 _SCHEMA = pa.schema(
-    {"left": pa.string(), "right": pa.string(), "predicate": pa.string(), "line": pa.int64()}
+    dict.fromkeys(["left", "right", "predicate", "measure"], pa.string()) | {"line": pa.int64()}
 )
+_FIELDS = {"relation": "predicate", "measure": "measure"}
 _HEAD = """\
 <?xml version="1.0" encoding="utf-8"?>
 <rdf:RDF xmlns="http://knowledgeweb.semanticweb.org/heterogeneity/alignment#"
@@ -26,6 +27,8 @@ _HEAD = """\
   <xml>yes</xml>
   <level>0</level>
   <type>??</type>
+  <onto1><Ontology rdf:about={}/></onto1>
+  <onto2><Ontology rdf:about={}/></onto2>
 """
 _CELL = """\
   <map>
@@ -39,11 +42,11 @@ _CELL = """\
 """
 
 
-def is_alignment(path: Path) -> bool:
+def is_alignment(path: File) -> bool:
     return re.search(rb"<(\w+:)?Alignment[\s>]", first_bytes(path)) is not None
 
 
-def read(path: Path, log: Log) -> LinkRows:
+def read(path: File, log: Log) -> LinkRows:
     """Read it as plain XML: many published alignments are not valid RDF."""
     parser = expat.ParserCreate()
     cells: list[dict[str, str | int]] = []
@@ -53,16 +56,15 @@ def read(path: Path, log: Log) -> LinkRows:
         text.clear()
         tag = _local(tag)
         if tag == "Cell":
-            cells.append({"predicate": "=", "line": parser.CurrentLineNumber})
+            cells.append({"predicate": "=", "measure": "", "line": parser.CurrentLineNumber})
         elif cells and tag in ("entity1", "entity2"):
             for name, value in attributes.items():
                 if _local(name) == "resource":
                     cells[-1]["left" if tag == "entity1" else "right"] = value.strip()
 
     def end(tag: str) -> None:
-        if cells and _local(tag) == "relation":
-            relation = "".join(text).strip()
-            cells[-1]["predicate"] = "=" if relation.startswith("Equiv") else relation
+        if cells and _local(tag) in _FIELDS:
+            cells[-1][_FIELDS[_local(tag)]] = "".join(text).strip()
         elif _local(tag) == "Cell" and not {"left", "right"} <= cells[-1].keys():
             raise InputError(
                 f"{path}:{cells[-1]['line']}: a Cell needs an entity1 and an entity2, "
@@ -75,16 +77,17 @@ def read(path: Path, log: Log) -> LinkRows:
         limits.check_count(path, len(cells), limits.ROWS, "links")
     log.read(path, "OAEI alignment", {"links": len(cells)})
     rows = pa.Table.from_pylist(cells, _SCHEMA)
-    return LinkRows(str(path), only_equivalences(str(path), rows, log))
+    same = from_scores(Further(str(path), "measure", rows["measure"], rows["line"]), asserted=True)
+    return LinkRows(str(path), about_sameness(str(path), rows.append_column("same", same), log))
 
 
 def _local(name: str) -> str:
     return name.rpartition(":")[2]
 
 
-def write(links: list[Link]) -> Iterator[str]:
-    yield _HEAD
-    for left, right, confidence in links:
+def write(alignment: Alignment) -> Iterator[str]:
+    yield _HEAD.format(*map(quoteattr, alignment.ontologies))
+    for left, right, confidence in alignment.links:
         measure = 1 if confidence is None else confidence
         yield _CELL.format(quoteattr(left), quoteattr(right), measure)
     yield "</Alignment>\n</rdf:RDF>\n"

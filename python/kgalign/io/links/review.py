@@ -1,12 +1,7 @@
-"""The review file: links for a person to accept or reject, in a spreadsheet.
-
-A spreadsheet runs a cell that starts with = + - or @, and rewrites one that looks like a number, a
-date or a truth value. An apostrophe before such text prevents both, and is taken off on reading.
-"""
+"""The review file: links for a person to accept or reject, in a spreadsheet."""
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,33 +10,22 @@ import numpy as np
 import pyarrow as pa
 
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, Task, distinct_links
+from kgalign.graph import SIDES, SetAside, Task, distinct_links
 from kgalign.io.files import PathLike, format_suffix, write_text
+from kgalign.io.inference.layout import Columns
 from kgalign.io.links.base import LinkRows
-from kgalign.io.links.pairs import PAIRS, read_pairs
-from kgalign.io.links.resolve import resolve
+from kgalign.io.links.headers import ENDS
+from kgalign.io.links.resolve import resolve_judged
+from kgalign.io.links.spreadsheets import guarded, unguarded
+from kgalign.io.links.verdicts import VERDICTS, Further, from_verdicts
 from kgalign.io.log import Log
-from kgalign.io.tables import Source, Table
+from kgalign.io.rows import Rows, rows_of
+from kgalign.io.tables import Source
+from kgalign.io.terms import identifiers, is_empty
 
-_REVIEW = replace(
-    PAIRS,
-    rows_are="links to review",
-    required=PAIRS.required | {"decision": "decision"},
-    may_be_empty=("decision",),
-    arrange=None,
+_REVIEW = Columns(
+    "links to review", ENDS | {"decision": " ".join(VERDICTS)}, may_be_empty=("decision",)
 )
-_DECISIONS = {
-    **dict.fromkeys(["accept", "accepted", "yes", "y", "true", "1"], True),
-    **dict.fromkeys(["reject", "rejected", "no", "n", "false", "0"], False),
-    **dict.fromkeys(["", "?"], None),
-}
-# A spreadsheet set to another separator starts a cell after that one, inside our quotes.
-_CELL_START = r"(?:^|(?<=[,;\t\r\n]))"
-_AT_RISK = re.compile(
-    r"^(?=[\W\d_]|(?i:true|false)$|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*\W*\d)"
-    rf"|{_CELL_START}(?=[\s\"]*[-=+@'－＝＋＠])"
-)
-_GUARD = re.compile(_CELL_START + "'")
 
 
 def write_review(links: pa.Table, path: PathLike) -> None:
@@ -66,69 +50,54 @@ def _cell(value: object) -> object:
     if isinstance(value, float):
         value = "" if np.isnan(value) else f"{value:.4f}"
         return value if value[:1] != "-" else f"'{value}"
-    return _AT_RISK.sub("'", value) if isinstance(value, str) else value
+    return guarded(value) if isinstance(value, str) else value
 
 
 def _holds_decisions(path: Path) -> bool:
     try:
-        return path.is_file() and any(
-            Table(path, _REVIEW, Log()).read_all()["decision"].to_pylist()
-        )
+        return path.is_file() and not is_empty(_rows(path, Log()).read_all()["decision"]).all()
     except InputError:
         return True  # Perhaps a review that was saved in another encoding: keep it.
 
 
+def _rows(source: Source, log: Log) -> Rows:
+    return rows_of(source, _REVIEW, log, called="the table of decisions")
+
+
 def read_review(source: Source, log: Log) -> LinkRows:
-    """The rows of a review file: `left`, `right`, `line`, and `accepted` (null if undecided)."""
-    table = Table(source, _REVIEW, log, called="the table of decisions")
-    rows = read_pairs(table)
-    words = [word.lower() for word in rows["decision"].to_pylist()]
-    for word, line in zip(words, rows["line"].to_pylist(), strict=True):
-        if word not in _DECISIONS:
-            raise InputError(
-                f"{table.name}:{line}: {word!r} is not a decision. "
-                "Write accept or reject, or leave the cell empty."
-            )
-    columns: dict[str, pa.Array] = {
-        side: pa.array([_GUARD.sub("", cell) for cell in rows[side].to_pylist()], pa.string())
-        for side in SIDES
-    }
-    accepted = pa.array([_DECISIONS[word] for word in words], pa.bool_())
-    return LinkRows(table.name, pa.table({**columns, "line": rows["line"], "accepted": accepted}))
+    table = _rows(source, log)
+    rows = table.read_all()
+    name = table.layout.names[table.places["decision"]]
+    same = from_verdicts(Further(table.name, name, rows["decision"], rows["line"]))
+    ends: dict[str, pa.Array] = {side: unguarded(identifiers(rows[side])) for side in SIDES}
+    return LinkRows(table.name, pa.table({**ends, "line": rows["line"], "same": same}))
 
 
 def apply_reviews(task: Task, sources: Sequence[Source], log: Log) -> Task:
-    """Make accepted pairs seeds, and bar rejected ones. A later file overrules an earlier."""
-    decisions: dict[tuple[int, int], bool] = {}
+    """Make accepted pairs seeds, and bar rejected ones.
+
+    A review overrules all that came before it, known links too: of a pair that it judges, and of an
+    entity that it links.
+    """
     for source in sources:
         review = read_review(source, log)
-        undecided = np.asarray(review.rows["accepted"].is_null())
-        rows = log.drop(review.source, review.rows, undecided, "links with no decision")
-        pairs, rows = resolve(
-            replace(review, rows=rows), task.left.entities, task.right.entities, log
+        accepted, rejected = resolve_judged(review, task.left.entities, task.right.entities, log)
+        known = task.known_links
+        relinked = np.any([np.isin(known[:, end], accepted[:, end]) for end in (0, 1)], axis=0)
+        replaced = distinct_links(known[relinked], without=accepted)
+        if len(replaced):
+            example = f"{task.left.entities[replaced[0, 0]]} {task.right.entities[replaced[0, 1]]}"
+            reason = "earlier links of entities that it links anew"
+            log.set_aside(SetAside(review.source, reason, len(replaced), example))
+        overruled = distinct_links(rejected, replaced)
+        task = replace(
+            task,
+            seed_links=distinct_links(task.seed_links, accepted, without=overruled),
+            validation_links=distinct_links(
+                task.validation_links, without=distinct_links(accepted, overruled)
+            ),
+            test_links=distinct_links(task.test_links, without=accepted),
+            accepted_links=distinct_links(task.accepted_links, accepted, without=overruled),
+            rejected_links=distinct_links(task.rejected_links, rejected, without=accepted),
         )
-        own: dict[tuple[int, int], bool] = {}
-        for (left, right), row in zip(pairs.tolist(), rows.to_pylist(), strict=True):
-            if own.setdefault((left, right), row["accepted"]) != row["accepted"]:
-                raise InputError(
-                    f"{review.source}:{row['line']}: {row['left']!r} and {row['right']!r} "
-                    "are both accepted and rejected."
-                )
-        decisions |= own
-        log.note(f"{sum(own.values()):,} accepted, {len(own) - sum(own.values()):,} rejected")
-
-    def decided(verdict: bool) -> Indices:
-        chosen = [pair for pair, decision in decisions.items() if decision == verdict]
-        return distinct_links(np.array(chosen, np.int64).reshape(-1, 2))
-
-    accepted, rejected = decided(True), decided(False)
-    return replace(
-        task,
-        seed_links=distinct_links(task.seed_links, accepted, without=rejected),
-        validation_links=distinct_links(
-            task.validation_links, without=distinct_links(accepted, rejected)
-        ),
-        test_links=distinct_links(task.test_links, without=accepted),
-        accepted_links=accepted,
-        rejected_links=rejected,
-    )
+    return task

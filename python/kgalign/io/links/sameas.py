@@ -1,24 +1,24 @@
 """Links as owl:sameAs statements: read from any RDF syntax, written as N-Triples."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import SetAside
-from kgalign.io.links.base import Link, LinkRows, only_equivalences
+from kgalign.io.files import File
+from kgalign.io.links.base import Alignment, LinkRows, about_sameness
 from kgalign.io.log import Log
 from kgalign.io.rdf import read_rdf
 
 _SCHEMA = pa.schema(dict.fromkeys(["left", "right", "predicate"], pa.string()))
 
 
-def read(path: Path, log: Log) -> LinkRows:
-    batches, statements = [_SCHEMA.empty_table()], 0
+def read(path: File, log: Log) -> LinkRows:
+    batches, statements = [about_sameness(str(path), _SCHEMA.empty_table(), log)], 0
     for (subjects, predicates, objects), values in read_rdf(path, log):
         rows = pa.table([subjects, objects, predicates], schema=_SCHEMA)
-        batches.append(only_equivalences(str(path), rows, log))
+        batches.append(about_sameness(str(path), rows, log))
         statements += len(rows) + len(values[0])
         if len(values[0]):
             example = " ".join(column[0].as_py() for column in values[:3])
@@ -29,6 +29,6 @@ def read(path: Path, log: Log) -> LinkRows:
     return LinkRows(str(path), links, symmetric=True)
 
 
-def write(links: list[Link]) -> Iterator[str]:
-    for link in links:
+def write(alignment: Alignment) -> Iterator[str]:
+    for link in alignment.links:
         yield f"<{link.left}> <http://www.w3.org/2002/07/owl#sameAs> <{link.right}> .\n"

@@ -6,15 +6,21 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES
-from kgalign.io.links.base import Link, expand
+from kgalign.io import limits
+from kgalign.io.files import open_bytes
+from kgalign.io.links.base import Alignment
 from kgalign.io.log import Log
-from kgalign.io.tables import Table
+from kgalign.io.rows import Rows, with_cells
+from kgalign.io.tables import Table, TextTable
 from kgalign.io.terms import is_empty, matches
 
 _STANDARD_PREFIXES = {
@@ -26,28 +32,50 @@ _STANDARD_PREFIXES = {
 _STEM = re.compile(r".*[^\x00-\x7f]|[^:]*:(?://[^/]*/)?")
 
 
-def interpret(table: Table, rows: pa.Table, log: Log) -> pa.Table:
-    """Apply what SSSOM adds to a table of links: negation, "no match" rows, and prefixes."""
-    import yaml
-
-    if "modifier" in rows.column_names:
-        rows = log.drop(table.name, rows, ~is_empty(rows["modifier"]), "negated mappings")
+def interpret(table: Rows, rows: pa.Table, log: Log) -> pa.Table:
+    """Apply what SSSOM adds to a table of links: negation, and rows that record no match."""
     absent = np.any([matches(rows[side], "^sssom:NoTermFound$") for side in SIDES], axis=0)
     rows = log.drop(table.name, rows, absent, "rows that record no match")
+    if "modifier" not in rows.column_names:
+        return rows
+    denied = pc.if_else(rows["same"], False, None)  # To doubt a denial is not to affirm.
+    return with_cells(rows, "same", pc.if_else(is_empty(rows["modifier"]), rows["same"], denied))
+
+
+def read_prefixes(table: Rows, log: Log) -> dict[str, str]:
+    """The `curie_map`: from the block above the table, or else from `NAME.sssom.yml` beside it."""
+    import yaml
+
+    above = table.table.preview(table.layout.dialect).preamble
     # A spreadsheet pads the block's lines with tabs.
-    block = "\n".join(line[1:].rstrip() for line in table.above if line.startswith("#"))
+    block: Any = "\n".join(line[1:].rstrip() for line in above if line.startswith("#"))
+    where, what = table.name, "the # lines are"
+    if "curie_map" not in block and (beside := _metadata_file(table.table)):
+        with open_bytes(beside) as stream:
+            block = stream.read(limits.LINE_BYTES + 1)
+        limits.check_count(beside, len(block), limits.LINE_BYTES, "bytes of metadata")
+        log.read(beside, "SSSOM metadata", {"bytes": len(block)})
+        where, what = str(beside), "this is"
     try:
         metadata = yaml.load(block, yaml.BaseLoader)  # This loader builds only text and containers.
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         cause = str(error).partition("\n")[0]
-        raise InputError(f"{table.name}: the # lines are not SSSOM's YAML: {cause}.") from None
+        raise InputError(f"{where}: {what} not SSSOM's YAML: {cause}.") from None
     prefixes = metadata.get("curie_map", {}) if isinstance(metadata, dict) else {}
     if not isinstance(prefixes, dict) or not all(isinstance(iri, str) for iri in prefixes.values()):
-        raise InputError(f"{table.name}: `curie_map` must map each prefix to an IRI.")
-    return expand(table.name, rows, prefixes)
+        raise InputError(f"{where}: `curie_map` must map each prefix to an IRI.")
+    return prefixes
 
 
-def write(links: list[Link]) -> Iterator[str]:
+def _metadata_file(table: Table) -> Path | None:
+    if not isinstance(table, TextTable) or not isinstance(table.file, Path):
+        return None
+    names = (table.stem + suffix for suffix in (".yml", ".yaml"))
+    return next(filter(os.path.isfile, map(table.file.with_name, names)), None)
+
+
+def write(alignment: Alignment) -> Iterator[str]:
+    links = alignment.links
     prefixes = {namespace: prefix for prefix, namespace in _STANDARD_PREFIXES.items()}
     curies = _abbreviate([link.left for link in links], "left", prefixes)
     curies |= _abbreviate([link.right for link in links], "right", prefixes)

@@ -1,0 +1,101 @@
+"""Numbering strings, in an order that depends only on which strings there are."""
+
+from collections import Counter, defaultdict
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Text: TypeAlias = pa.Array | pa.ChunkedArray
+Codes: TypeAlias = NDArray[np.int32]
+Coded: TypeAlias = tuple[pa.StringArray, list[Codes]]
+"""Words, and columns of indices into them."""
+
+_PENDING_BYTES = 256 << 20
+
+
+def chunks_of(text: Text) -> list[pa.Array]:
+    return text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+
+
+def in_order(parts: list[Coded], shuffle: int | None = None) -> Coded:
+    """Join the parts' columns over the words that they use, sorted, then shuffled by this seed."""
+    vocabularies, renumbered, count = [], [], 0
+    for words, columns in parts:
+        used = np.zeros(len(words), bool)
+        for column in columns:
+            used[column] = True
+        vocabularies.append(words if used.all() else words.filter(used))
+        renumbered.append(np.cumsum(used, dtype=np.int32) + (count - 1))
+        count += len(vocabularies[-1])
+    words = pa.concat_arrays(vocabularies)
+    # A dense rank gives one number to a word that is in several parts.
+    rank = pc.rank(words, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+    distinct = rank.max(initial=-1) + 1
+    if shuffle is not None:
+        # RandomState's stream is frozen across numpy versions; Generator's is not.
+        place = np.empty(distinct, np.int32)
+        place[np.random.RandomState(shuffle).permutation(distinct)] = np.arange(distinct)
+        rank = place[rank]
+    order = np.empty(distinct, np.int64)
+    order[rank] = np.arange(count)
+    coded = [
+        [rank[new[column]] for column in columns]
+        for new, (_, columns) in zip(renumbered, parts, strict=True)
+    ]
+    return words.take(order), [np.concatenate(pieces) for pieces in zip(*coded, strict=True)]
+
+
+class Vocabulary:
+    """Numbers the strings of several columns together, holding only a bounded batch as text."""
+
+    def __init__(self) -> None:
+        self._words = pa.array([], pa.string())
+        self._codes: dict[str, list[Codes]] = defaultdict(list)
+        self._pending: list[tuple[str, pa.Array]] = []
+        self._pending_bytes = 0
+        self._encoding: Future[None] | None = None
+        self.sizes: Counter[str] = Counter()
+        """How many strings each column has."""
+
+    def add(self, column: str, text: Text) -> None:
+        self._pending += [(column, chunk) for chunk in chunks_of(text) if len(chunk)]
+        self._pending_bytes += text.nbytes
+        self.sizes[column] += len(text)
+        # Each flush hashes the known words again. Waiting for more text than that keeps it linear.
+        if self._pending_bytes > max(_PENDING_BYTES, 4 * self._words.nbytes):
+            self._flush()
+
+    def _flush(self) -> None:
+        """Encode the pending text on another thread, while the caller reads on."""
+        self._wait()
+        worker = ThreadPoolExecutor(1)
+        self._encoding = worker.submit(self._encode, self._pending)
+        worker.shutdown(wait=False)
+        self._pending, self._pending_bytes = [], 0
+
+    def _wait(self) -> None:
+        if self._encoding:
+            self._encoding.result()
+
+    def _encode(self, pending: list[tuple[str, pa.Array]]) -> None:
+        if not pending:
+            return
+        columns, chunks = zip(*pending, strict=True)
+        pending.clear()
+        # Codes follow first appearance, so the known words keep theirs.
+        encoded = pa.chunked_array([self._words, *chunks]).dictionary_encode("encode")
+        self._words = encoded.chunks[-1].dictionary
+        for column, chunk in zip(columns, encoded.chunks[-len(columns) :], strict=True):
+            self._codes[column].append(chunk.indices.to_numpy())
+
+    def finish(self, *columns: str) -> Coded:
+        """Hand over the words, in order of first appearance, and these columns' codes."""
+        self._wait()
+        self._encode(self._pending)
+        none = np.empty(0, np.int32)
+        words, self._words = self._words, pa.array([], pa.string())
+        return words, [np.concatenate([none, *self._codes.pop(name, [])]) for name in columns]

@@ -1,0 +1,146 @@
+"""Which column of a table is its key."""
+
+import re
+from collections.abc import Callable
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgalign.io.cells import Part
+from kgalign.io.inference import words
+from kgalign.io.schema import Column
+from kgalign.io.tables.typed import PANDAS_INDEX
+from kgalign.io.terms import IRI, contiguous, is_empty, matches
+
+_SAMPLE = 1000
+_CODE = r"^[^\s@]*\d[^\s@]*$"
+_MEASURE = r"^[-+]?\d*[.,]\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^[-+$€£]"
+_SPARSEST_SERIAL = 1000
+"""Numbers that fill more than a thousandth of their range meet another source's by chance."""
+_ROW_NUMBERS = ("index", "level0", "row", "rownumber", "rownum", "")
+
+
+def propose_key(
+    part: Part, is_own: Callable[[str], bool], is_foreign: Callable[[str], bool]
+) -> None:
+    """Give the schema its key, or a doubt.
+
+    The two functions say whether a column is named after this table, or after another.
+    """
+    _choose_key(part, is_own, is_foreign)
+    for name in part.schema.key or ():
+        if _is_evidence(part, name):
+            part.schema.columns.setdefault(name, Column("value"))
+
+
+def _choose_key(
+    part: Part, is_own: Callable[[str], bool], is_foreign: Callable[[str], bool]
+) -> None:
+    columns = part.cells.columns
+    filled = [
+        n for n, cells in columns.items() if cells.type == pa.string() and not is_empty(cells).all()
+    ]
+    indexes = [name for name in filled if is_index(part, name)]
+    filled = [name for name in filled if name not in indexes]
+    first = filled[0] if filled and not is_foreign(filled[0]) else None
+    filled = [name for name in filled if not is_foreign(name)]
+
+    called = [name for name in filled if words.is_key_word(name)]
+    sure = [name for name in called if words.squeezed(name) in words.KEYS or is_own(name)]
+    sure.sort(key=lambda name: (words.squeezed(name) != "id", not is_own(name)))
+    if first in called and first not in sure:
+        sure.append(first)
+    faults = {}
+    for name in sure:
+        if not (fault := _fault(part, name)):
+            part.schema.key = (name,)
+            return
+        faults[name] = fault
+    for name, fault in faults.items():
+        # A column with few values, such as a song's key, was never meant to tell the rows apart.
+        if words.squeezed(name) == "id" or 2 * pc.count_distinct(columns[name]).as_py() > len(
+            columns[name]
+        ):
+            part.schema.doubts.append(fault)
+            return
+
+    fitting = [name for name in called if name not in sure and not _fault(part, name)]
+    if len(fitting) > 1:
+        part.schema.doubts.append(
+            f"{part.table.name}: can't tell which column is the key: {fitting[0]!r} or "
+            f"{fitting[1]!r}. Call it id, or set `key`"
+        )
+        return
+    likely = [first] if first and _looks_like_key(part, first) else []
+    labels = [name for name in filled if name.startswith(PANDAS_INDEX)]
+    others = (name for name in (*labels, *likely, *indexes) if not _fault(part, name))
+    part.schema.key = tuple(fitting or islice(others, 1))
+
+
+def is_index(part: Part, name: str) -> bool:
+    """Whether a column only numbers the rows, as pandas' and R's saved tables do."""
+    if not (words.is_unnamed(name) or words.squeezed(name) in _ROW_NUMBERS):
+        return False
+    if part.schema.layout.header is None:
+        return False
+    values = part.sample(name, _SAMPLE)[1]
+    return 0 < len(values) == len(pc.unique(values)) and bool(matches(values, r"^\d+$").all())
+
+
+def _is_evidence(part: Part, key: str) -> bool:
+    """Whether a key describes its entity, as an ISBN does, and so is also one of its values."""
+    if words.squeezed(key) in words.KEYS or words.is_unnamed(key):
+        return False
+    if not words.CODES.isdisjoint(words.words(key)):
+        return True
+    cells = part.sample(key, _SAMPLE)[1].to_pylist()
+    found = [re.fullmatch(r"(\D*)(\d{1,18})(\D*)", cell) for cell in cells]
+    numbers = [int(match[2]) for match in found if match]
+    if not cells or len(numbers) < len(cells) or len({(m[1], m[3]) for m in found if m}) > 1:
+        return not matches(pa.array(cells, pa.string()), IRI).all()
+    return max(numbers) - min(numbers) > _SPARSEST_SERIAL * len(part.cells.lines)
+
+
+def _looks_like_key(part: Part, name: str) -> bool:
+    own = words.words(name)
+    if words.is_unnamed(name) and part.schema.layout.header is not None:
+        return True
+    if not (words.CODES | words.SERIALS).isdisjoint(own[-1:]) or words.squeezed(name).endswith(
+        "id"
+    ):
+        return True
+    if words.is_header_word(name) or not words.QUANTITIES.isdisjoint(own):
+        return False
+    values = part.sample(name, _SAMPLE)[1]
+    return bool((matches(values, f"{_CODE}|{IRI}") & ~matches(values, _MEASURE)).all())
+
+
+def _fault(part: Part, name: str) -> str | None:
+    """Why a column can't simply be the key. Rows that are wholly the same are one row."""
+    cells, lines = contiguous(part.cells.columns[name]), part.cells.lines
+    if (empty := is_empty(cells)).any():
+        return (
+            f"{part.table.name}:{lines[empty.argmax()]}: {name!r} looks like the key, but is empty "
+            "here. Fill it in, or set `key`: to that column, which leaves such rows out, or to []"
+        )
+    encoded = cells.dictionary_encode()
+    if len(encoded.dictionary) == len(cells):
+        return None
+    codes = encoded.indices.to_numpy()
+    # Codes follow first appearance, so each new one is a new maximum.
+    is_new = np.diff(np.maximum.accumulate(codes), prepend=-1) > 0
+    later = np.flatnonzero(~is_new)
+    earlier = np.flatnonzero(is_new)[codes[later]]
+    for other, column in part.cells.columns.items():
+        text = pc.binary_join(column, "\0") if pa.types.is_list(column.type) else column
+        differ = np.flatnonzero(pc.not_equal(text.take(earlier), text.take(later)))
+        if len(differ) and not is_index(part, other):
+            one, two = earlier[differ[0]], later[differ[0]]
+            return (
+                f"{part.table.name}:{lines[two]}: {name!r} looks like the key, but "
+                f"{cells[two].as_py()!r} is on line {lines[one]} too, with another {other!r}. "
+                "Set `key`: to that column, which makes such rows one entity, or to []"
+            )
+    return None

@@ -1,0 +1,227 @@
+"""The schemas of all the tables of one source, which may refer to one another."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kgalign.errors import InputError
+from kgalign.io.cells import Part
+from kgalign.io.inference import keys, neo4j, statements, words
+from kgalign.io.inference.foreign_keys import propose_references
+from kgalign.io.inference.references import naming
+from kgalign.io.inference.roles import propose_names_and_classes
+from kgalign.io.inference.shapes import propose_shape
+from kgalign.io.schema import ENDS, UNSURE, Choices, Column, TableChoices, TableSchema, overrule
+from kgalign.io.sources import Contents
+from kgalign.io.tables import Table
+from kgalign.io.terms import matches
+
+_HEADER_FILE = re.compile(r"(?i)(.+?)[-_.]?headers?")
+_PIECE = re.compile(r"(?i)(part|data)[-_.]\d.*|\d+(_\d+)?")
+"""How Spark, DuckDB and Hive name the pieces of one table."""
+_SINGLE_VALUED = ("name", "description")
+"""In KGX, any other column may hold a list."""
+
+
+def propose(contents: Contents, attributes: Contents | None, choices: Choices) -> list[Part]:
+    """How to read each table. What the user has chosen is followed, and not inferred."""
+    beside = attributes.tables if attributes else []
+    for table in beside:
+        if table.stem in {other.stem for other in contents.tables}:
+            table.stem = f"{table.stem} attributes"
+    _check_names(contents, [*contents.tables, *beside], choices)
+    chosen = {table.stem: choices.of(table.stem) for table in contents.tables}
+    chosen |= {table.stem: choices.tables.get(table.stem, {}) for table in beside}
+    _share_headers(contents.tables, chosen)
+
+    parts = []
+    for table in (*contents.tables, *beside):
+        schema = propose_shape(table, chosen[table.stem], of_values=table in beside)
+        if contents.is_folder and "rows" not in chosen[table.stem] and _is_links(schema):
+            schema = TableSchema(schema.layout, "ignored")
+        overrule(schema, chosen[table.stem], table.name)
+        parts.append(Part(table, schema))
+    used = [part for part in parts if part.schema.rows not in ("ignored", UNSURE)]
+    entities = [part for part in used if part.schema.has_entities]
+
+    is_global = bool(contents.rdf or beside) or _has_global_identifiers(used)
+    is_several = contents.is_folder or len(used) > 1
+    for part in entities:
+        _propose_columns(part, chosen[part.table.stem], used)
+        prefix = f"{part.table.stem}/" if is_several and not is_global else ""
+        part.schema.prefix = chosen[part.table.stem].get("prefix", prefix)
+    settled = [part for part in entities if part.schema.key is not None]
+    if is_global and len(settled) > 1:
+        _keep_apart([p for p in settled if "prefix" not in chosen[p.table.stem]], used)
+    propose_references(settled, used, chosen)
+    for part in entities:
+        if part.schema.has_entities:
+            stated = chosen[part.table.stem].get("columns", {})
+            propose_names_and_classes(
+                part, [n for n in part.schema.named("value") if n not in stated]
+            )
+    _name_attributes_apart(entities)
+    return parts
+
+
+def _check_names(contents: Contents, tables: list[Table], choices: Choices) -> None:
+    seen: dict[str, Table] = {}
+    for table in tables:
+        if (other := seen.setdefault(table.stem, table)) is not table:
+            raise InputError(
+                f"{other.name} and {table.name} would both be the table {table.stem!r}. "
+                "Rename one, or move it away."
+            )
+    for name in choices.tables.keys() - {None, *seen}:
+        known = ", ".join(map(repr, list(seen)[:20])) or "none"
+        raise InputError(
+            f"{choices.origin}: {contents.name} has no table {name!r}. It has {known}."
+        )
+
+
+def _share_headers(tables: list[Table], chosen: dict[str, TableChoices]) -> None:
+    """neo4j-admin takes a header from a file of its own: `people-header.csv`, `people-1.csv`."""
+    headers = {}
+    for table in tables:
+        if (found := _HEADER_FILE.fullmatch(table.stem)) and len(tables) > 1:
+            layout = propose_shape(table, chosen[table.stem]).layout
+            if neo4j.is_header(layout.names) and len(table.preview(layout.dialect).rows) == 1:
+                headers[found[1]] = layout
+                chosen[table.stem] = {"rows": "ignored"} | chosen[table.stem]  # type: ignore[assignment]
+    for table in tables:
+        owners = [name for name in headers if table.stem.startswith(name)]
+        if owners and "rows" not in chosen[table.stem]:
+            layout = headers[max(owners, key=len)]
+            if not neo4j.is_header(next(iter(table.preview(layout.dialect).rows.values()), [])):
+                given: TableChoices = {
+                    "names": [*layout.names],
+                    "delimiter": layout.dialect.delimiter,
+                }
+                chosen[table.stem] = given | chosen[table.stem]
+
+
+def _is_links(schema: TableSchema) -> bool:
+    """Known links that lie in a graph's folder are no part of the graph."""
+    return [*map(words.stem, schema.layout.names[:2])] == ["left", "right"]
+
+
+def _is_kgx(part: Part) -> bool:
+    layout = part.schema.layout
+    if not {"id", "category"} <= set(layout.names):
+        return False
+    cells = part.table.preview(layout.dialect).column(layout.names.index("category"), layout.header)
+    return bool(cells) and all("biolink:" in cell for cell in cells)
+
+
+def _has_global_identifiers(parts: list[Part]) -> bool:
+    """Whether the tables are in a format for graphs, in which no two nodes have one identifier."""
+    for part in parts:
+        schema = part.schema
+        if schema.literals == "kgtk" or neo4j.propose(schema.layout) or _is_kgx(part):
+            return True
+        if schema.rows == "triples":
+            places = schema.places(*ENDS)
+            is_named = statements.TRIPLES.named(schema.layout.names) is not None
+            if not is_named or statements.ends_go_together(
+                schema.layout.names, places, statements.SURE_ENDS
+            ):
+                return True
+    return all(_PIECE.fullmatch(part.table.stem) for part in parts)
+
+
+def _propose_columns(part: Part, chosen: TableChoices, parts: list[Part]) -> None:
+    """Give a table of entities its key, and make each column with no role yet a value."""
+    schema, columns = part.schema, part.cells.columns
+    is_kgtk = schema.literals == "kgtk" or any(p.schema.literals == "kgtk" for p in parts)
+    if is_kgtk and "literals" not in chosen:
+        schema.literals = "kgtk"
+    if (is_kgx := _is_kgx(part)) or (is_kgtk and "id" in columns):
+        schema.key = ("id",) if schema.key is None else schema.key
+    if schema.key is None:
+        others = [
+            other.table.stem for other in parts if other.schema.has_entities and other is not part
+        ]
+
+        def rank(name: str) -> int:
+            """Positive if a key-like name is this table's, and negative if it is another's."""
+            if not others or not words.is_key_word(name):
+                return 0
+            own = naming(name, part.table.stem)
+            return own + (own > 0) - max(naming(name, other) for other in others)
+
+        keys.propose_key(part, lambda name: rank(name) > 0, lambda name: rank(name) < 0)
+    for name in schema.key or ():
+        if name not in columns or pa.types.is_list(columns[name].type):
+            raise InputError(f"{part.table.name}: the key {name!r} is not a column of plain text.")
+
+    roles: dict[str, Column] = {}
+    for name in schema.layout.names:
+        if name in schema.columns or name in (schema.key or ()):
+            continue
+        is_list = schema.literals == "kgtk" or (is_kgx and name not in _SINGLE_VALUED)
+        role = "class" if is_kgx and name == "category" else "value"
+        if name not in columns or keys.is_index(part, name):
+            role = "ignored"
+        elif schema.key is None:  # Its role waits for the key, which it may be or refer to.
+            role = UNSURE
+        roles[name] = Column(role, separator="|" if is_list else None)
+    schema.columns |= roles
+
+
+def _keep_apart(entities: list[Part], parts: list[Part]) -> None:
+    """Where identifiers should be global, see that no two tables use one for different things."""
+    for part in entities:
+        if not part.schema.key:
+            part.schema.prefix = f"{part.table.stem}/"
+    keyed = [part for part in entities if part.schema.key]
+    spaces = {part: neo4j.id_space(part.schema.key[0]) for part in keyed if part.schema.key}
+    # neo4j-admin and KGTK let several files describe one node, and a CURIE means one thing.
+    groups = {
+        part: space
+        if neo4j.propose(part.schema.layout) or part.schema.literals == "kgtk"
+        else part.table.stem
+        for part, space in spaces.items()
+        if space or not matches(part.keys, ":").all()
+    }
+    if len(set(groups.values())) < 2:
+        return
+    distinct = {
+        group: pc.unique(pa.chunked_array(part.keys for part in groups if groups[part] == group))
+        for group in dict.fromkeys(groups.values())
+    }
+    counts = pc.value_counts(pa.chunked_array(distinct.values()))
+    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
+    if not len(shared):
+        return
+    if any(spaces.values()):
+        homes = {space: part.table.stem for part, space in spaces.items()}
+        for part, space in spaces.items():
+            part.schema.prefix = f"{space}/" if space else ""
+        for part in parts:
+            for name in part.schema.named(*ENDS):
+                column = part.schema.columns[name]
+                home = column.table or homes.get(neo4j.id_space(name))
+                part.schema.columns[name] = replace(column, table=home)
+        return
+    first, second = [part for part in groups if pc.any(pc.equal(part.keys, shared[0])).as_py()][:2]
+    second.schema.prefix = UNSURE
+    second.schema.doubts.append(
+        f"{second.table.name}: its key {shared[0].as_py()!r} is in {first.table.name} too, perhaps "
+        'for something else. Set `prefix`: to "" if they are the same, or else to the table\'s name'
+    )
+
+
+def _name_attributes_apart(entities: list[Part]) -> None:
+    """Tables share an attribute by its name, unless it is a name in one and a value in another."""
+    kinds: dict[str, set[str]] = defaultdict(set)
+    for part in entities:
+        for attribute, kind in part.schema.naming().items():
+            kinds[attribute].add(kind)
+    for part in entities:
+        for name in part.schema.named("name", "value"):
+            if len(kinds[attribute := part.schema.attribute(name)]) > 1:
+                own = f"{part.table.stem}/{attribute}"
+                part.schema.columns[name] = replace(part.schema.columns[name], attribute=own)

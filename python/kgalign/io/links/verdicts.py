@@ -1,0 +1,228 @@
+"""What the further columns of a table of links say of each pair: a match, none, or can't tell."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from kgalign.errors import InputError
+from kgalign.io.inference import words
+from kgalign.io.terms import NUMBER, among, contiguous, is_empty, matches
+
+
+def _meaning(yes: str, no: str, unsure: str = "") -> dict[str, bool | None]:
+    kinds = {True: yes, False: no, None: unsure}
+    return {word: verdict for verdict, spellings in kinds.items() for word in spellings.split()}
+
+
+_TELLING = _meaning(
+    "match matched matches matching same duplicate dup dupe positive pos accept accepted approve "
+    "approved confirmed correct link linked equal equivalent identical sameas truematch tp",
+    "nonmatch nomatch notmatch notamatch nonmatching unmatch unmatched mismatch different distinct "
+    "notsame notthesame nonduplicate notduplicate notaduplicate negative neg reject rejected "
+    "incorrect wrong nonlink nolink notequal falsematch falsepositive fp",
+    "unsure uncertain unknown undecided maybe possible possiblematch skip skipped nojudgement",
+)
+"""These are verdicts under any header."""
+_ANSWERS = _TELLING | _meaning(
+    "yes y true t ok good valid keep right ja wahr oui vrai si sí verdadero + ✓ ✔ ✅",
+    "no n false f bad invalid drop nein falsch non faux falso - ✗ ✘ ❌",
+    "? u na nan null none pending todo",
+)
+"""These answer whatever the header asks."""
+VERDICTS = words.ranked(
+    "decision verdict judgement judgment match ismatch matched label same issame duplicate "
+    "isduplicate isdup correct iscorrect accepted approved confirmed valid link linked islink "
+    "truth groundtruth gold goldlabel truelabel y answer status matchstatus result outcome "
+    "prediction"
+)
+_SCORES = words.ranked(
+    "clericalmatchscore revieweragreement matchprobability probability prob proba confidence "
+    "conf confidencescore matchweight matchscore score similarity similarityscore sim measure "
+    "weight"
+)
+"""Of several, the first counts: a person's before a program's, and a probability before a score."""
+_HARMLESS = re.compile(
+    r"(gamma|bf|tf|mw)_.*|match_key|(subject|object|left|right|source|target)_.*"
+)
+"""Splink's comparisons, and what describes one side."""
+_COUNTERS = words.vocabulary("fold index round")
+_CATEGORIES = words.REMARKS | _COUNTERS | words.vocabulary("type kind class category split set")
+_LIKELY = 0.5
+_UNLIKELY = 0.1
+"""A rejected pair is never linked, so that takes a clearer score than just under a half."""
+_FEW_WORDS = 3
+"""A verdict in words of its own has a yes, a no, and perhaps one for doubt."""
+
+
+def _word(cell: str) -> str:
+    return words.squeezed(cell) or cell.strip("\ufe0f")
+
+
+def is_header(name: str) -> bool:
+    return words.squeezed(name) in (*VERDICTS, *_SCORES)
+
+
+def is_header_only(name: str) -> bool:
+    """Whether a word names a column of verdicts or scores, and is not itself one."""
+    return is_header(name) and _word(name) not in _ANSWERS
+
+
+def is_verdict_or_score(cell: str) -> bool:
+    return not cell or _word(cell) in _ANSWERS or re.match(NUMBER, cell) is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Further:
+    """A column beside the two entities."""
+
+    source: str
+    name: str
+    cells: pa.ChunkedArray
+    lines: pa.ChunkedArray
+
+    @cached_property
+    def numbers(self) -> NDArray[np.float64]:
+        """NaN where a cell is none."""
+        cells = contiguous(self.cells)
+        plain = pc.replace_substring_regex(pc.replace_substring(cells, ",", "."), r"^\+| ?%$", "")
+        numbers = pc.if_else(matches(cells, NUMBER), plain, "nan").cast(pa.float64()).to_numpy()
+        return np.where(matches(cells, "%$"), numbers / 100, numbers)
+
+    @cached_property
+    def texts(self) -> dict[str, str]:
+        """The distinct cells that are neither empty nor numbers, and the word that each is."""
+        cells = pc.unique(self.cells.filter(np.isnan(self.numbers) & ~is_empty(self.cells)))
+        return {cell: _word(cell) for cell in cells.to_pylist()}
+
+    def error(self, rows: NDArray[np.bool_], cause: str) -> InputError:
+        row = int(rows.argmax())
+        cell = self.cells[row].as_py()
+        return InputError(
+            f"{self.source}:{self.lines[row]}: {cell[:80]!r} under {self.name!r} {cause}"
+        )
+
+
+def judge(columns: list[Further], asserted: bool) -> tuple[pa.Array | None, str | None]:
+    """Whether each pair is the same, and the column that says so. None if none does.
+
+    Rows are `asserted` where each states an equivalence, as in SSSOM.
+    """
+    filled = [column for column in columns if not is_empty(column.cells).all()]
+    judging = [c for c in columns if words.squeezed(c.name) in VERDICTS and not _holds_names(c)]
+    unnamed = [
+        column for column in filled if words.is_unnamed(column.name) and not _counts_rows(column)
+    ]
+    telling = [
+        c for c in filled if c.texts and {*c.texts.values()} <= _TELLING.keys() and c not in judging
+    ]
+    judging += telling + [c for c in unnamed[:1] if c.texts and c not in telling and not asserted]
+    if judged := [column for column in judging if column in filled]:
+        first, *others = map(from_verdicts, judged)
+        for column, other in zip(judged[1:], others, strict=True):
+            if (differ := np.asarray(pc.not_equal(first, other).fill_null(False))).any():
+                raise column.error(
+                    differ, f"contradicts {judged[0].name!r}. Delete one of the two."
+                )
+        return pc.coalesce(first, *others), judged[0].name
+    if any(words.squeezed(column.name) == "decision" for column in judging) and len(
+        judging[0].cells
+    ):
+        raise InputError(f"{judging[0].source}: no row has a verdict under 'decision'.")
+
+    named = {words.squeezed(column.name): column for column in columns}
+    scores = [named[name] for name in _SCORES if name in named]
+    if asserted:  # An empty column leaves the other to speak, and a similarity is no verdict.
+        scores = [column for column in scores if column in filled and "sim" not in column.name]
+    scores = scores or [column for column in unnamed if not column.texts][:1]
+    for column in filled:
+        if words.squeezed(column.name) not in _SCORES and column not in scores:
+            _check_harmless(column, has_score=asserted or bool(scores))
+    return (from_scores(scores[0], asserted), scores[0].name) if scores else (None, None)
+
+
+def from_verdicts(column: Further, asserted: bool = False) -> pa.Array:
+    """A column of answers, in words or numbers. An empty cell is no answer."""
+    if unknown := [cell for cell, word in column.texts.items() if word not in _ANSWERS]:
+        raise column.error(
+            among(column.cells, unknown),
+            "is not a decision. Write yes or no, or leave the cell empty. If the column is no "
+            "verdict on the pair, delete it.",
+        )
+    yes, no = _scored(column, asserted)
+    yes |= among(
+        column.cells, [cell for cell, word in column.texts.items() if _ANSWERS[word] is True]
+    )
+    no |= among(
+        column.cells, [cell for cell, word in column.texts.items() if _ANSWERS[word] is False]
+    )
+    return pa.array(yes, mask=~yes & ~no)
+
+
+def from_scores(column: Further, asserted: bool) -> pa.Array:
+    """A column of scores. A pair that has none is a match, as in a file with no such column."""
+    return pc.if_else(is_empty(column.cells), True, from_verdicts(column, asserted))
+
+
+def _scored(column: Further, asserted: bool) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which numbers say yes, and which say no."""
+    numbers, name = column.numbers, words.squeezed(column.name)
+    given = numbers[~np.isnan(numbers)]
+    if name == "matchweight":  # Splink's: the odds, in bits.
+        numbers = 1 / (1 + np.exp2(-numbers.clip(-100, 100)))
+    elif 100 * _LIKELY < given.max(initial=0) <= 100:
+        numbers = numbers / 100
+    if (outside := np.abs(numbers) > 1 + 1e-6).any():  # A cosine may be rounded to just over 1.
+        raise column.error(
+            outside,
+            "is no verdict, and no score from 0 to 1 or to 100. Keep only the rows that are "
+            "links, and delete that column.",
+        )
+    if name == "revieweragreement" or (-1 in given and np.isin(given, (-1, 0, 1)).all()):
+        return numbers > 0, numbers < 0
+    if asserted:
+        return numbers > 0, numbers <= 0
+    return numbers >= _LIKELY, numbers <= _UNLIKELY
+
+
+def _holds_names(column: Further) -> bool:
+    """`label` is as often the entity's name, which differs from row to row."""
+    if words.squeezed(column.name) != "label":
+        return False
+    answers = among(column.cells, [cell for cell, word in column.texts.items() if word in _ANSWERS])
+    is_varied = len(column.texts) > _FEW_WORDS or len(column.texts) == len(column.cells)
+    return is_varied and 2 * answers.sum() < len(answers)
+
+
+def _counts_rows(column: Further) -> bool:
+    """Whether it is the index of a frame that was saved."""
+    numbers = column.numbers
+    return column.name in ("column 1", "Unnamed: 0") and bool((numbers == np.floor(numbers)).all())
+
+
+def _check_harmless(column: Further, has_score: bool) -> None:
+    """Refuse a column that might be a verdict."""
+    name, own = column.name, words.words(column.name)
+    if _HARMLESS.fullmatch(name.lower()) or words.is_key_word(name) or _counts_rows(column):
+        return
+    texts, numbers = column.texts, np.unique(column.numbers[~np.isnan(column.numbers)])
+    # Among free text, only a word that is a verdict anywhere stands out.
+    known = _ANSWERS if len(texts) <= _FEW_WORDS else _TELLING
+    denials = [cell for cell, word in texts.items() if known.get(word) is False and word != "-"]
+    suspect = among(column.cells, denials)
+    if not texts and np.isin(numbers, (-1, 0, 1)).all() and _COUNTERS.isdisjoint(own):
+        suspect = column.numbers < 1
+    elif not has_score and _CATEGORIES.isdisjoint(own):
+        is_like_scores = not texts and (np.abs(numbers) <= 1).all()
+        has_few_kinds = 1 < len(texts) + len(numbers) <= min(_FEW_WORDS, len(column.cells) - 1)
+        suspect |= ~is_empty(column.cells) & (is_like_scores or has_few_kinds)
+    if suspect.any():
+        raise column.error(
+            suspect,
+            "might be a verdict on the pair, and can't be understood. If it is one, call the "
+            "column match and write yes or no, or call it score. If not, delete the column.",
+        )

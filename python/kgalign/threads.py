@@ -1,0 +1,27 @@
+"""Threads for work that Arrow and numpy do without the GIL."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import pyarrow as pa
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS = 8
+"""Each holds a block in memory, and one thread that reads a file can't keep more of them busy."""
+
+
+def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `map`, but it works a few items ahead. Results and errors keep their order."""
+    threads = min(pa.cpu_count(), _MOST_THREADS)
+    running: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            running.append(pool.submit(function, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
