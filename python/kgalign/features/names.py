@@ -26,9 +26,8 @@ def named(task: Task) -> Task:
 
 def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
     """A name for each entity, or null. A names file outranks labels, and labels identifiers."""
-    parts = [name for name, role in graph.naming.items() if role == "part of a name"]
-    whole = name_attributes(graph) & ~among(graph.attributes, parts)
-    sources = [graph.names, _labels(graph, whole), _joined(graph, parts), _readable(graph.entities)]
+    whole = name_attributes(graph) & ~among(graph.attributes, _parts(graph))
+    sources = [graph.names, _labels(graph, whole), _joined(graph), _readable(graph.entities)]
     return pc.coalesce(*(names for names in sources if names is not None))
 
 
@@ -40,9 +39,26 @@ def name_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
     return np.where(among(graph.attributes, graph.naming), stated, matches(graph.attributes, LABEL))
 
 
-def _joined(graph: KnowledgeGraph, parts: list[str]) -> pa.StringArray | None:
+def names_beyond_values(task: Task) -> list[pa.StringArray]:
+    """Each graph's names, for a matcher that compares the values too. The task must be `named`.
+
+    Where both graphs have a name's parts among other values, those are compared one by one. The
+    joined name would count them again, and so outweigh the values that tell namesakes apart.
+    """
+    graphs = task.left, task.right
+    if not all(0 < len(_parts(graph)) < graph.num_attributes for graph in graphs):
+        return [graph.names for graph in graphs]
+    is_joined = (pc.equal(graph.names, _joined(graph)).fill_null(False) for graph in graphs)
+    return [pc.if_else(own, None, g.names) for own, g in zip(is_joined, graphs, strict=True)]
+
+
+def _parts(graph: KnowledgeGraph) -> list[str]:
+    return [name for name, role in graph.naming.items() if role == "part of a name"]
+
+
+def _joined(graph: KnowledgeGraph) -> pa.StringArray | None:
     """Each entity's name from its parts, such as a given name and a family name."""
-    if not parts:
+    if not (parts := _parts(graph)):
         return None
     name = pa.repeat("", graph.num_entities)
     for part in parts:

@@ -1,15 +1,16 @@
 """Turning batches of text triples into a KnowledgeGraph in canonical order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from kgalign.graph.knowledge_graph import SIDES, Indices, KnowledgeGraph, Side
-from kgalign.graph.literals import LiteralText
+from kgalign.graph.literals import Columns, LiteralText
 from kgalign.graph.rows import distinct_rows
 from kgalign.graph.summary import SetAside
 from kgalign.graph.vocabulary import Codes, Text, Vocabulary, in_order
@@ -44,31 +45,20 @@ class GraphBuilder:
     def __init__(self, side: Side) -> None:
         self.side = side
         self._entities, self._relations, self._attributes = (Vocabulary() for _ in range(3))
-        self._literals, self._cells = LiteralText(), LiteralText()
-        self._cell_rows: list[Codes] = []
-        self._cell_columns: list[Codes] = []
+        self._literals = LiteralText()
+        self._declared: list[pa.Array] = []
+        self._tables: list[list[Text]] = []
 
-    def add_entities(self, entities: Text) -> int:
+    def add_entities(self, entities: pa.Array, values: Sequence[tuple[str, Text]] = ()) -> None:
         """Declare entities, which then exist even if no triple names them.
 
-        Returns how many were declared before.
+        `values` are columns of plain text under their attributes, with a cell for each entity. An
+        empty cell is no value. That spares a table from spelling out a row's key for each cell.
         """
-        self._entities.add("declared", entities)
-        return self._entities.sizes["declared"] - len(entities)
-
-    def add_attributes(self, attributes: Text) -> int:
-        """Declare attributes for `add_cells`. Returns how many were declared before."""
-        self._attributes.add("declared", attributes)
-        return self._attributes.sizes["declared"] - len(attributes)
-
-    def add_cells(self, entities: Codes, attributes: Codes, values: Text) -> None:
-        """Add plain values, by their entities' and attributes' places among those declared.
-
-        This spares a table's reader from spelling out a row's key for each of its cells.
-        """
-        self._cell_rows.append(entities)
-        self._cell_columns.append(attributes)
-        self._cells.add(len(values), values)
+        filled = [pair for pair in values if pc.max(pc.binary_length(pair[1])).as_py()]
+        self._attributes.add("column", pa.array([name for name, _ in filled], pa.string()))
+        self._declared.append(entities)
+        self._tables.append([cells for _, cells in filled])
 
     def add_edges(self, heads: Text, relations: Text, tails: Text) -> None:
         self._entities.add("head", heads)
@@ -96,40 +86,52 @@ class GraphBuilder:
 
     def build(self, sort_out: SortOut | None = None) -> tuple[KnowledgeGraph, list[SetAside]]:
         """The graph, and a record of the rows that were repeats."""
-        shuffle = SIDES.index(self.side)
-        entities, (subjects, objects, heads, tails, owners, declared) = self._entities.finish(
-            "subject", "object", "head", "tail", "owner", "declared"
+        shuffle, text = SIDES.index(self.side), self._literals
+        declared = pa.concat_arrays([pa.array([], pa.string()), *self._declared])
+        entities, (subjects, objects, heads, tails, owners) = self._entities.finish(
+            "subject", "object", "head", "tail", "owner"
         )
         relations, (predicates, relation) = self._relations.finish("predicate", "relation")
-        attributes = [self._attributes.finish("attribute", "declared")]
-        text = self._literals
+        attributes = [self._attributes.finish("attribute", "column")]
+        none = np.empty(0, np.int32)
         if len(subjects):
             assert sort_out, "Statements need to be sorted out."
             is_entity = np.zeros(len(entities), bool)
-            for codes in (subjects, heads, tails, owners, declared):
+            if len(declared):
+                is_entity |= np.asarray(pc.is_in(entities, declared))
+            for codes in (subjects, heads, tails, owners):
                 is_entity[codes] = True
-            draft = Draft(entities, relations, subjects, predicates, objects, is_entity)
-            is_edge, is_value = sort_out(draft)
+            is_edge, is_value = sort_out(
+                Draft(entities, relations, subjects, predicates, objects, is_entity)
+            )
             owners = np.concatenate([owners, subjects[is_value]])
-            attributes.append((relations, [predicates[is_value], predicates[:0]]))
+            attributes.append((relations, [predicates[is_value], none]))
             text.add(int(is_value.sum()), entities.take(objects[is_value]))
             heads, relation, tails = (
                 np.concatenate([known, found[is_edge]])
                 for known, found in ((heads, subjects), (relation, predicates), (tails, objects))
             )
-            del draft, subjects, predicates, objects
+            del subjects, predicates, objects
 
-        entities, (heads, tails, owners, declared) = in_order(
-            [(entities, [heads, tails, owners, declared])], shuffle
+        every = np.arange(len(declared), dtype=np.int32)
+        entities, (heads, tails, owners, rows) = in_order(
+            [(entities, [heads, tails, owners, none]), (declared, [none, none, none, every])],
+            shuffle,
         )
         relations, (relation,) = in_order([(relations, [relation])], shuffle)
         names, (attribute, columns) = in_order(attributes, shuffle)
-        owners = np.concatenate([owners, *map(declared.take, self._cell_rows)])
-        attribute = np.concatenate([attribute, *map(columns.take, self._cell_columns)])
-        text.extend(self._cells)
+        tables = [
+            Columns(*table)
+            for table in zip(
+                np.split(rows, np.cumsum([*map(len, self._declared)])),
+                np.split(columns, np.cumsum([*map(len, self._tables)])),
+                self._tables,
+                strict=False,
+            )
+        ]
         with ThreadPoolExecutor(1) as worker:
             sorting = worker.submit(distinct_rows, [heads, relation, tails])
-            literals, repeated = text.in_order(owners, attribute)
+            literals, repeated = text.in_order(owners, attribute, tables)
             triples, repeated_triples = sorting.result()
 
         graph = KnowledgeGraph(entities, relations, names, triples, literals)

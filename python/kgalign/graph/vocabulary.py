@@ -1,13 +1,15 @@
 """Numbering strings, in an order that depends only on which strings there are."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+from kgalign.graph.sorting import WORDS_A_TASK, sort_order
+from kgalign.threads import in_threads
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 Codes: TypeAlias = NDArray[np.int32]
@@ -21,7 +23,7 @@ def chunks_of(text: Text) -> list[pa.Array]:
     return text.chunks if isinstance(text, pa.ChunkedArray) else [text]
 
 
-def in_order(parts: list[Coded], shuffle: int | None = None) -> Coded:
+def in_order(parts: list[Coded], shuffle: int) -> Coded:
     """Join the parts' columns over the words that they use, sorted, then shuffled by this seed."""
     vocabularies, renumbered, count = [], [], 0
     for words, columns in parts:
@@ -32,21 +34,29 @@ def in_order(parts: list[Coded], shuffle: int | None = None) -> Coded:
         renumbered.append(np.cumsum(used, dtype=np.int32) + (count - 1))
         count += len(vocabularies[-1])
     words = pa.concat_arrays(vocabularies)
-    # A dense rank gives one number to a word that is in several parts.
-    rank = pc.rank(words, tiebreaker="dense").to_numpy().astype(np.int32) - 1
-    distinct = rank.max(initial=-1) + 1
-    if shuffle is not None:
-        # RandomState's stream is frozen across numpy versions; Generator's is not.
-        place = np.empty(distinct, np.int32)
-        place[np.random.RandomState(shuffle).permutation(distinct)] = np.arange(distinct)
-        rank = place[rank]
-    order = np.empty(distinct, np.int64)
-    order[rank] = np.arange(count)
+    with ThreadPoolExecutor(1) as worker:
+        # A word may be in several parts, but seldom is, so the shuffle is begun for all of them.
+        shuffled = worker.submit(_permutation, shuffle, count)
+        order, repeats = sort_order(words)
+    distinct = count - int(repeats.sum())
+    chosen, place = shuffled.result() if distinct == count else _permutation(shuffle, distinct)
+    rank = np.empty(count, np.int32)
+    rank[order] = place[np.cumsum(~repeats) - 1] if distinct < count else place
     coded = [
         [rank[new[column]] for column in columns]
         for new, (_, columns) in zip(renumbered, parts, strict=True)
     ]
-    return words.take(order), [np.concatenate(pieces) for pieces in zip(*coded, strict=True)]
+    joined = [np.concatenate(pieces) for pieces in zip(*coded, strict=True)]
+    firsts = order[~repeats]
+    pieces = np.array_split(chosen, 1 + distinct // WORDS_A_TASK)
+    return pa.concat_arrays(list(in_threads(lambda own: words.take(firsts[own]), pieces))), joined
+
+
+def _permutation(seed: int, count: int) -> tuple[NDArray[np.integer], Codes]:
+    """A shuffle and its inverse. RandomState's stream is frozen across numpy versions."""
+    chosen, place = np.random.RandomState(seed).permutation(count), np.empty(count, np.int32)
+    place[chosen] = np.arange(count, dtype=np.int32)
+    return chosen, place
 
 
 class Vocabulary:
@@ -58,13 +68,10 @@ class Vocabulary:
         self._pending: list[tuple[str, pa.Array]] = []
         self._pending_bytes = 0
         self._encoding: Future[None] | None = None
-        self.sizes: Counter[str] = Counter()
-        """How many strings each column has."""
 
     def add(self, column: str, text: Text) -> None:
         self._pending += [(column, chunk) for chunk in chunks_of(text) if len(chunk)]
         self._pending_bytes += text.nbytes
-        self.sizes[column] += len(text)
         # Each flush hashes the known words again. Waiting for more text than that keeps it linear.
         if self._pending_bytes > max(_PENDING_BYTES, 4 * self._words.nbytes):
             self._flush()

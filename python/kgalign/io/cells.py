@@ -18,6 +18,8 @@ from kgalign.io.tables.typed import items
 from kgalign.io.terms import contiguous, identifiers, is_empty, trimmed
 from kgalign.progress import track
 
+_RUNS = 10
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -79,24 +81,19 @@ class Part:
         return (rows, values) if filled.all() else (rows[filled], values.filter(filled))
 
     def sample(self, name: str, count: int) -> tuple[Indices, pa.Array]:
-        """The values of at most `count` cells that are spread over a column, and their rows."""
+        """The values of about `count` cells that are spread over a column, and their rows."""
         cells = self.cells.columns.get(name, pa.chunked_array([], pa.string()))
-        rows = np.arange(0, len(cells), 1 + len(cells) // count)
-        if 2 * is_empty(chosen := _taken(cells, rows)).sum() > len(rows):
+        chosen, rows = cells, np.arange(min(len(cells), count))
+        if len(cells) > count:  # In runs, since Arrow's `take` would first copy the whole column.
+            length = count // _RUNS
+            starts = np.linspace(0, len(cells) - length, _RUNS).astype(np.int64)
+            rows = (starts[:, None] + np.arange(length)).ravel()
+            chosen = pa.concat_arrays([c for n in starts for c in cells.slice(n, length).chunks])
+        if 2 * is_empty(chosen).sum() > len(rows):
             filled = np.flatnonzero(~is_empty(cells))
-            chosen = _taken(cells, rows := filled[:: 1 + len(filled) // count])
+            chosen = cells.take(rows := filled[:: 1 + len(filled) // count])
         owners, values = self.values(chosen, self.schema.columns.get(name, Column("value")))
         return rows[owners], values
-
-
-def _taken(cells: pa.ChunkedArray, rows: Indices) -> pa.ChunkedArray:
-    """Ascending rows. Arrow's own `take` would first copy the chunks into one."""
-    starts = np.cumsum([0, *map(len, cells.chunks)])
-    groups = np.split(rows, np.searchsorted(rows, starts[1:-1]))
-    pieces = zip(cells.chunks, groups, starts, strict=False)
-    return pa.chunked_array(
-        [c.take(own - start) for c, own, start in pieces if len(own)], cells.type
-    )
 
 
 def as_keys(cells: Text) -> Text:

@@ -35,13 +35,13 @@ def _in_utf8(file: File, stream: BinaryIO, encoding: str) -> Iterator[bytes]:
         raise not_text(f"{file}:{line}", encoding) from None
 
 
-def line_blocks(file: File, encoding: str = "utf-8") -> Iterator[pa.StringArray]:
-    """The file's lines with their line ends, in arrays of about `BLOCK_BYTES`."""
+def line_blocks(file: File, encoding: str = "utf-8", blocks: int = 1) -> Iterator[pa.StringArray]:
+    """The file's lines with their line ends, in arrays of about so many times `BLOCK_BYTES`."""
     with open_bytes(file) as stream:
         if encoding != "utf-8":
             stream = io.BufferedReader(BlockStream(_in_utf8(file, stream, encoding)))
         rest, newline, number = b"", b"", 1
-        while (fresh := stream.read(BLOCK_BYTES)) or rest:
+        while (fresh := stream.read(blocks * BLOCK_BYTES)) or rest:
             data = rest + fresh
             if not newline:  # Lines end in CR only where the file's start has no LF.
                 newline = b"\n" if b"\n" in data else b"\r" if b"\r" in data[:-1] else b""

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder, SetAside
 from kgalign.graph.builder import Mask
-from kgalign.graph.vocabulary import Codes
 from kgalign.io import kgtk
 from kgalign.io.cells import Part
 from kgalign.io.foreign_keys import ForeignKeys, prefixed
@@ -15,11 +13,6 @@ from kgalign.io.log import Log
 from kgalign.io.rows import enter, listed
 from kgalign.io.schema import EDGE_ROLES, ENDS, UNNAMED_RELATION
 from kgalign.io.terms import contiguous, identifiers, is_empty, literals
-from kgalign.threads import in_threads
-
-_CELLS_A_TASK = 1 << 18
-_FEWEST_ROWS = 1 << 10
-"""In a task, so that a table with thousands of columns is not cut into millions of pieces."""
 
 
 def add_records(part: Part, foreign: ForeignKeys, builder: GraphBuilder, log: Log) -> None:
@@ -37,7 +30,6 @@ def add_records(part: Part, foreign: ForeignKeys, builder: GraphBuilder, log: Lo
         return column if is_entity.all() else column.filter(is_entity)
 
     entities = contiguous(prefixed(schema.prefix, kept(part.keys)))
-    start = builder.add_entities(entities)
     references = schema.named("reference")
     for column in schema.named("name", "value", "class", "reference"):
         if column not in cells.columns:
@@ -50,7 +42,7 @@ def add_records(part: Part, foreign: ForeignKeys, builder: GraphBuilder, log: Lo
     values = {
         column: kept(cells.columns[column]) for column in schema.named("name", "value", "class")
     }
-    _add_values(part, values, entities, start, builder)
+    _add_values(part, values, entities, builder)
 
     counts = {"entities": len(entities)} | ({"edges": int(is_edge.sum())} if is_edge.any() else {})
     notes = listed("key", schema.key or ()) or ["no key: a row is known by its number, from 1"]
@@ -78,37 +70,15 @@ def _add_edge_rows(part: Part, builder: GraphBuilder) -> Mask:
 
 
 def _add_values(
-    part: Part,
-    columns: dict[str, pa.ChunkedArray],
-    entities: pa.Array,
-    start: int,
-    builder: GraphBuilder,
+    part: Part, columns: dict[str, pa.ChunkedArray], entities: pa.Array, builder: GraphBuilder
 ) -> None:
-    """`start` is the first of the `entities` among those that the builder has."""
-    schema = part.schema
-    plain = {}
+    schema, plain = part.schema, []
     for name, cells in columns.items():
         column, attribute = schema.columns[name], schema.attribute(name)
         if schema.literals == "plain" and cells.type == pa.string() and not column.separator:
-            if pc.max(pc.binary_length(cells)).as_py():
-                plain[name] = cells
+            plain.append((attribute, cells))
             continue
         rows, values = part.values(cells, column)
         spelt = {"kgtk": kgtk.literals, "rdf": literals}.get(schema.literals, lambda text: (text,))
         builder.add_literals(entities.take(rows), pa.repeat(attribute, len(rows)), *spelt(values))
-    if not plain:
-        return
-
-    first = builder.add_attributes(pa.array(map(schema.attribute, plain), pa.string()))
-    table, step = pa.table(plain), max(_CELLS_A_TASK // len(plain), _FEWEST_ROWS)
-
-    def by_row(offset: int) -> tuple[Codes, Codes, pa.Array]:
-        """A row's values side by side, which the builder's sort then fetches in one go."""
-        piece = table.slice(offset, step)
-        text = pa.concat_arrays([chunk for column in piece.columns for chunk in column.chunks])
-        rows, places = np.nonzero(~is_empty(text).reshape(len(plain), -1).T)
-        values = text.take(places * len(piece) + rows)
-        return (rows + (start + offset)).astype(np.int32), (places + first).astype(np.int32), values
-
-    for batch in in_threads(by_row, range(0, len(table), step)):
-        builder.add_cells(*batch)
+    builder.add_entities(entities, plain)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgalign.graph.sorting import are_surely_distinct
 from kgalign.io.cells import Part
 from kgalign.io.inference import words
 from kgalign.io.schema import Column
@@ -125,6 +126,8 @@ def _fault(part: Part, name: str) -> str | None:
             f"{part.table.name}:{lines[empty.argmax()]}: {name!r} looks like the key, but is empty "
             "here. Fill it in, or set `key`: to that column, which leaves such rows out, or to []"
         )
+    if are_surely_distinct(cells):
+        return None
     encoded = cells.dictionary_encode()
     if len(encoded.dictionary) == len(cells):
         return None

@@ -17,6 +17,8 @@ from kgalign.io.tables.table import FILLER
 
 _ROWS_ABOVE = 2
 """How many titles or notes above a header may look like rows of the table."""
+_TELLING_COLUMNS = 50
+"""So many columns are enough to tell a header from data."""
 _CHANCE_OF_DATA = 0.05
 """A first row in unknown words is a header if data would so seldom be as unlike the rest."""
 
@@ -168,8 +170,9 @@ def _has_header_words(row: Sequence[str]) -> bool:
 
 def _columns_below(preview: Preview, line: int) -> list[list[str]]:
     top = preview.rows[line]
+    width = min(len(top), _TELLING_COLUMNS)
     rows = [row for row in preview.below(line) if row != top]  # Joined files repeat the header.
-    return [[row[n] for row in rows if n < len(row) and row[n]] for n in range(len(top))]
+    return [[row[n] for row in rows if n < len(row) and row[n]] for n in range(width)]
 
 
 def _is_like_data(preview: Preview, line: int, header: int) -> bool:
@@ -182,7 +185,7 @@ def is_header(preview: Preview, line: int) -> bool:
     """Whether a row is clearly a header of a table with a column for each attribute."""
     top, chance = preview.rows[line], []
     recurring = 0
-    for cell, column in zip(top, _columns_below(preview, line), strict=True):
+    for cell, column in zip(top, _columns_below(preview, line), strict=False):
         counts = Counter(column)
         recurring += cell in counts
         # Good and Turing's estimate of the chance of a new value, and the chance of its shape.

@@ -17,6 +17,8 @@ from kgalign.threads import in_threads
 
 _PREVIEW_CHARACTERS = 1 << 20
 _DIRECTIVE = re.compile(r"\s*$|@prefix\s|\"?sep=.\"?\s*$")
+_COLUMNS_A_BLOCK, _MOST_BLOCKS = 64, 3
+"""Each column of a block has a fixed cost, so a wider table is read in larger blocks."""
 _LINES_A_CELL = 100
 """How far back a block's end is moved, to keep a cell with line breaks in one piece."""
 
@@ -24,6 +26,7 @@ _LINES_A_CELL = 100
 class TextTable(Table):
     def __init__(self, file: File) -> None:
         self.file, self.name, self.stem = file, str(file), stem(file)
+        self._previews: dict[Dialect, Preview] = {}
         self._first_lines: dict[str, tuple[list[str], list[str]]] = {}
 
     def format(self, dialect: Dialect) -> str:
@@ -54,6 +57,11 @@ class TextTable(Table):
         return self._first_lines[encoding]
 
     def preview(self, dialect: Dialect) -> Preview:
+        if dialect not in self._previews:
+            self._previews[dialect] = self._preview(dialect)
+        return self._previews[dialect]
+
+    def _preview(self, dialect: Dialect) -> Preview:
         above, lines = self.first_lines(dialect.encoding)
         rows, start = {}, 0
         while start < len(lines):
@@ -75,7 +83,7 @@ class TextTable(Table):
         parser = BlockParser(self.file, dialect, columns, width, fewest, most)
 
         held, number = pa.array([], pa.string()), skip + 1
-        blocks = self._blocks(dialect, skip)
+        blocks = self._blocks(dialect, skip, width)
         for lines, rows in in_threads(lambda block: (block[0], parser.regular(*block)), blocks):
             used = len(lines)
             if rows is None or len(held):
@@ -89,14 +97,18 @@ class TextTable(Table):
         if len(held):
             yield parser.irregular(held, number, final=True)[0]
 
-    def _blocks(self, dialect: Dialect, skip: int) -> Iterator[tuple[pa.StringArray, int]]:
+    def _blocks(
+        self, dialect: Dialect, skip: int, width: int
+    ) -> Iterator[tuple[pa.StringArray, int]]:
         """The lines after the first `skip`, and each block's first line. Few end inside quotes."""
         rest, number = pa.array([], pa.string()), skip + 1
-        for lines in line_blocks(self.file, dialect.encoding):
+        size = min(1 + width // _COLUMNS_A_BLOCK, _MOST_BLOCKS)
+        for lines in line_blocks(self.file, dialect.encoding, size):
             lines, skip = lines[skip:], max(0, skip - len(lines))
             lines = pa.concat_arrays([rest, lines]) if len(rest) else lines
             end = len(lines)
-            if end and dialect.quote and joined(lines).count(dialect.quote.encode()) % 2:
+            text = np.frombuffer(joined(lines), np.uint8) if end and dialect.quote else None
+            if text is not None and np.count_nonzero(text == ord(dialect.quote)) % 2:
                 last = pc.count_substring(lines[-_LINES_A_CELL:], dialect.quote).to_numpy()
                 opening = np.flatnonzero(last % 2)
                 end -= len(last) - opening[-1] if len(opening) else 0

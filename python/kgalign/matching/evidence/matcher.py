@@ -9,6 +9,7 @@ import torch
 
 from kgalign import checkpoints, ops, progress
 from kgalign.errors import InputError
+from kgalign.features.names import names_beyond_values
 from kgalign.features.text_model import embed_names
 from kgalign.features.values import normalise
 from kgalign.graph import Indices, Task, distinct_links
@@ -147,8 +148,11 @@ class _Sources:
             self.all.append(Profiles(task, self.signals, rng))
         if self._values is not None:
             self.all.append(ValueEvidence(task, self._values, rng))
-        if "names" in self.signals:
-            names, meanings = [task.left.names, task.right.names], None
+        names: list[pa.StringArray] = [task.left.names, task.right.names]
+        if self._values is not None and not config.text_model:
+            names = names_beyond_values(task)
+        if "names" in self.signals and all(own.null_count < len(own) for own in names):
+            meanings = None
             if config.text_model:
                 meanings = embed_names(names, config.text_model, device)
             evidence = name_evidence(names[0], names[1], meanings)
