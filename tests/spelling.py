@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from kgalign.features.names import entity_names
 from kgalign.io import load
 
 OTHER = [("x", "r", "y")]
@@ -24,6 +25,10 @@ def values(graph, *columns):
         (entities[row["entity"]], attributes[row["attribute"]], *map(row.get, ("value", *columns)))
         for row in graph.literals.to_pylist()
     }
+
+
+def names(graph):
+    return dict(zip(graph.entities.to_pylist(), entity_names(graph).to_pylist(), strict=True))
 
 
 def pairs(task, links=None):

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pyoxigraph as ox
 import pytest
-from command_line import FEW_EPOCHS, FEW_ROUNDS, edges, facts, named, write_rows
+from command_line import FEW_EPOCHS, FEW_ROUNDS, edges, facts, named, succeed, write_rows
 
 import kgalign
+from kgalign.graph import among
 
 TASK = kgalign.synthetic_pair(40, seed_ratio=0.5)
 COLUMNS = ["subject", "predicate", "object"]
@@ -60,7 +61,7 @@ def write_rdf(graph, path):
 def links_from(folder, suffix):
     graphs = {"left": TASK.left, "right": TASK.right}
     attributes = None, None
-    if suffix in ("nt", "ttl", "rdf", "nq"):
+    if suffix in ("nt", "ttl", "rdf", "nq", "jsonld"):
         sources = [write_rdf(graphs[side], folder / f"{side}.{suffix}") for side in graphs]
     else:
         sources = [write_table(edges(graphs[side]), folder / f"{side}.{suffix}") for side in graphs]
@@ -77,10 +78,55 @@ def expected(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "suffix", ["csv", "parquet", "tsv.gz", "csv.bz2", "arrow", "pandas", "nt", "ttl", "rdf", "nq"]
+    "suffix",
+    ["csv", "parquet", "tsv.gz", "csv.bz2", "arrow", "pandas", "nt", "ttl", "rdf", "nq", "jsonld"],
 )
 def test_every_format_gives_the_same_links(suffix, expected, tmp_path):
     assert links_from(tmp_path, suffix).equals(expected)
+
+
+def people(count, seed):
+    """Two tables of the same people, under other keys and with a few other birth years."""
+    rng = random.Random(seed)
+
+    def word():
+        return "".join(rng.choice("bdfklmnprstv") + rng.choice("aeiou") for _ in range(4)).title()
+
+    rows = [(f"{word()} {word()}", word(), rng.randint(1930, 2000)) for _ in range(count)]
+    left = pd.DataFrame(rows, columns=["name", "town", "born"])
+    right = left.assign(born=left.born + (left.index % 9 == 0))
+    return [side.assign(id=rng.sample(range(1000), count)) for side in (left, right)]
+
+
+SAVE = {
+    "csv": lambda frame, path: frame.to_csv(path, index=False),
+    "parquet": pd.DataFrame.to_parquet,
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False),
+    "melted.csv": lambda frame, path: frame.melt("id").to_csv(path, index=False),
+}
+
+
+@pytest.mark.parametrize("suffix", SAVE)
+def test_a_table_of_entities_gives_the_same_links_from_every_format(suffix, tmp_path):
+    frames, paths = people(60, 0), [tmp_path / f"{side}.{suffix}" for side in ("a", "b")]
+    for frame, path in zip(frames, paths, strict=True):
+        SAVE[suffix](frame.sample(frac=1, random_state=0), path)
+    options = ["--model=none", "--cardinality=one-to-one", "--out", tmp_path / "run"]
+    succeed("align", *paths, *options)
+    links = kgalign.Run.open(tmp_path / "run").links
+    assert links.equals(kgalign.align(kgalign.load(*frames), model="none").links)
+    found = {(int(row["left"]), int(row["right"])) for row in links.to_pylist()}
+    assert found == set(zip(frames[0].id, frames[1].id, strict=True))
+
+
+def test_a_pair_that_is_marked_as_no_match_is_never_linked_or_exported(tmp_path):
+    left, right = people(60, 1)
+    verdicts = pd.DataFrame({"left": left.id[:6], "right": right.id[:6], "match": [*"yyyynn"]})
+    run = kgalign.align(kgalign.load(left, right, links=verdicts), model="none")
+    assert run.export("sameas", tmp_path / "links.nt", with_seeds=True) == 58
+    exported = kgalign.load(left, right, links=tmp_path / "links.nt").seed_links
+    assert not among(exported, run.result.task.rejected_links).any()
 
 
 @pytest.mark.skipif("KGALIGN_TEST_DATA" not in os.environ, reason="needs KGALIGN_TEST_DATA")

@@ -3,10 +3,11 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from kgalign.features.names import entity_names
+from kgalign.features.names import entity_names, named, names_beyond_values
 from kgalign.features.text import ngram_counts, tfidf, word_counts
 from kgalign.features.values import normalise
 from kgalign.graph import GraphBuilder
+from kgalign.io import load
 
 LABEL = "http://www.w3.org/2000/01/rdf-schema#label"
 
@@ -75,3 +76,18 @@ def test_similar_texts_have_similar_vectors(counts):
     assert cosines[0, 0] == pytest.approx(1) == cosines[3, 3]
     assert cosines[0, 1] > 0.75 > cosines[0, 2] > 0.1
     assert not cosines[0, 3] and not cosines[4].any()
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "compared"),
+    [
+        (["first", "last", "born"], ["first", "last", "born"], None),
+        (["first", "last", "born"], ["name", "born"], "first last"),
+        (["first", "last"], ["first", "last"], "first last"),
+    ],
+)
+def test_parts_of_names_count_once_where_both_graphs_have_them_among_values(left, right, compared):
+    tables = ([{"id": "q7"} | {name: name for name in columns}] for columns in (left, right))
+    task = named(load(*tables))
+    assert task.left.names.to_pylist() == ["first last"]
+    assert names_beyond_values(task)[0].to_pylist() == [compared]

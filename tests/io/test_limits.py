@@ -3,14 +3,19 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import pickle
+import subprocess
+import sys
 import tracemalloc
 import zipfile
+from functools import partial
 from unittest.mock import Mock
 
 import h5py
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -18,8 +23,7 @@ from reading import read_links
 from spelling import edges, load_left
 
 from kgalign.errors import InputError
-from kgalign.io import limits, load
-from kgalign.io import lines as delimited
+from kgalign.io import limits, lines, load
 
 GRAPH = [("a", "r", "b")]
 RDF = '<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="e:">{}</r:RDF>'
@@ -37,7 +41,7 @@ LONG = "x" * 200_000
 def lowered(monkeypatch):
     for name, most in {"LINE_BYTES": 1 << 17, "FREE_BYTES": 1 << 16, "LINES_ABOVE": 100}.items():
         monkeypatch.setattr(limits, name, most)
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", 1 << 16)
 
 
 def saved(save):
@@ -73,6 +77,26 @@ def doubled(container, times):
     return value
 
 
+def chained_terms(count, order=iter):
+    context = {f"t{n}": f"t{n + 1}:" for n in order(range(count))}
+    return json.dumps({"@context": context, "@id": "e:a", "t0": 1})
+
+
+def zipped(files):
+    def save(stream):
+        with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, content in files.items():
+                archive.writestr(name, content)
+
+    return saved(save)
+
+
+def far_cell(place, stream):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active[place] = "id"
+    book.save(stream)
+
+
 FILES = [
     ("graph", "a.tsv", lambda: f"a\tr\tb\na\tr\t{LONG}\n", ":2: .* 131,072 bytes a line"),
     ("links", "l.csv", lambda: LONG, ":1: .* bytes a line"),
@@ -81,7 +105,26 @@ FILES = [
     ("graph", "a.csv", lambda: "a," * 20_000, ":1: .* 16,384 columns"),
     ("graph", "a.csv", lambda: "a,r,b\n" * 200 + "a," * 20_000, ":201: .* 16,384 columns"),
     ("graph", "a.csv", lambda: "\n" * 200, "100 lines above the table"),
-    ("graph", "a.nt", lambda: f'<a> <p> "{LONG * 90}" .', "a term is over the limit"),
+    ("graph", "a.nt", lambda: f'<a> <p> "{LONG}" .', "bytes a line"),
+    ("graph", "a.ttl", lambda: f'<a> <p> "{LONG * 90}" .', "a term is over the limit"),
+    ("graph", "a.ttl", lambda: "<a> <p> " + "<<( <a> <p> # )>>\n" * 100_000, "nested triples"),
+    ("graph", "a.ttl", lambda: "<a> <p> " + "<<( <a)>> <p> " * 100_000, "not valid|nested"),
+    ("graph", "a.nt", lambda: "<a> <p> " + "<<( <a> <p> " * 9_000, "1,000 nested triples"),
+    ("graph", "a.jsonld", lambda: '{"e:p":' * 500 + "1" + "}" * 500, "100 nested values"),
+    ("graph", "a.jsonld", lambda: '{"e:p":' * 50_000, "100 nested values"),
+    ("graph", "a.jsonld", lambda: chained_terms(20_000), "bytes a term of the @context"),
+    ("graph", "a.jsonld", lambda: chained_terms(20_000, reversed), "bytes a term of the @context"),
+    ("graph", "a.jsonl", lambda: '{"a":' * 500 + "1" + "}" * 500, "100 nested values"),
+    ("graph", "a.jsonl", lambda: '{"a":1}\n' * 200 + '{"a":' + "[" * 50_000, ":201: .* nested"),
+    ("graph", "a.jsonl", lambda: "".join(f'{{"{n}":1}}\n' for n in range(5000)), GROWTH),
+    ("graph", "a.json", lambda: json.dumps([{n: 1} for n in range(20_000)]), "16,384 columns"),
+    ("graph", "a.zip", lambda: zipped({"a.tsv": "a\tr\tb\n" * 400_000}), GROWTH),
+    ("graph", "a.zip", lambda: zipped({"a.tsv.gz": gzip.compress(b"a\tr\tb\n" * 10**6)}), GROWTH),
+    ("graph", "a.zip", lambda: saved(bzip2_in_zip), "not compressed by deflate"),
+    ("graph", "a.zip", lambda: zipped({f"{n}.csv": "" for n in range(1001)}), "1,000 tables"),
+    ("graph", "a.tsv.zst", lambda: pa.compress(b"a\tr\tb\n" * 10**6, "zstd", True), GROWTH),
+    ("graph", "a.xlsx", lambda: saved(partial(far_cell, "XFD1048576")), GROWTH),
+    ("graph", "a.xlsx", lambda: saved(partial(far_cell, "BZ1048576")), GROWTH),
     ("graph", "a.ttl", lambda: "<a> <p> " + "<<( <a> <p> " * 100_000, "1,000 nested triples"),
     ("graph", "a.ttl", lambda: f"@prefix : <e:{LONG}> ." + ":a :b :c ." * 9999, GROWTH),
     ("graph", "a.rdf", lambda: RDF.format("<a>" * 2000), "1,000 nested elements"),
@@ -102,7 +145,7 @@ FILES = [
     ("graph", "a.parquet", lambda: parquet(*[repeated("a", 10**6)] * 3), GROWTH),
     ("graph", "a.parquet", lambda: parquet(*[repeated(LONG[:999], 9999)] * 3), GROWTH),
     ("graph", "a.parquet", lambda: parquet(["a"], ["r"], [LONG], compression=None), "bytes a row"),
-    ("names", "n.json", lambda: "[" * 100_000, "expected"),
+    ("names", "n.json", lambda: "[" * 100_000, "nested values"),
     ("images", "v.npy", lambda: npy_header((10**12, 0)), "the vectors are empty"),
     ("images", "v.npy", lambda: npy_header((10**9, 4096)), "cannot be read"),
     ("images", "v.npy", lambda: npy_header((1, 70_000)) + bytes(280_000), "65,536 numbers"),
@@ -154,6 +197,55 @@ def test_a_compressed_file_is_refused_before_it_is_unpacked(write, suffix, modul
 def test_growth_is_what_refuses_well_formed_rows(write, suffix, module):
     with pytest.raises(InputError, match=GROWTH):
         load_left(write(f"a.tsv.{suffix}", module.compress(b"a\tr\tb\n" * 400_000)))
+
+
+def understated(content):
+    """The file, with metadata that says that its pages are small."""
+    metadata = pq.read_metadata(io.BytesIO(content))
+    start = len(content) - 8 - metadata.serialized_size
+    size, spelt = 2 * metadata.row_group(0).column(0).total_uncompressed_size, b""
+    while size:  # As Thrift spells an integer.
+        spelt, size = spelt + bytes([size & 127 | (size > 127) << 7]), size >> 7
+    small = b"\x82" + b"\x80" * (len(spelt) - 2) + b"\x00"
+    content = content[:start] + content[start:].replace(spelt, small)
+    assert pq.read_metadata(io.BytesIO(content)).row_group(0).column(0).total_uncompressed_size == 1
+    return content
+
+
+DELTA = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY", "compression": "zstd"}
+TEXT = np.random.default_rng(0).bytes(10_000).hex()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        lambda: understated(parquet(["x" * 10**8], use_dictionary=False, compression="zstd")),
+        lambda: parquet(pa.repeat(TEXT, 10_000), **DELTA),
+        lambda: parquet(pa.ListArray.from_arrays([0, 10_000], pa.repeat(TEXT, 10_000)), **DELTA),
+        lambda: parquet(pa.ListArray.from_arrays([0, 10_000], repeated(TEXT, 10_000))),
+        lambda: parquet(pa.nulls(10_000, pa.binary(20_000))),
+    ],
+    ids=["understated page", "delta", "delta in a list", "dictionary in a list", "wide nulls"],
+)
+def test_parquet_is_refused_before_arrow_spells_it_out(write, content):
+    program = (
+        "import sys, pyarrow, kgalign\n"
+        "from kgalign.io import limits\n"
+        "limits.FREE_BYTES = 1 << 16\n"
+        "try: kgalign.load(sys.argv[1], sys.argv[1])\n"
+        "except kgalign.InputError as error: print(error)\n"
+        "print(pyarrow.default_memory_pool().max_memory())"
+    )
+    command = [sys.executable, "-c", program, write("a.parquet", content())]
+    message, peak = subprocess.check_output(command, text=True).splitlines()
+    assert GROWTH in message and int(peak) < 50e6  # Each would take 100 MB or more.
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_honest_parquet_in_those_encodings_is_read(write, version):
+    table = pa.table({"id": ["a", "b"], "tags": [["x", "y"], []], "name": ["Ann", None]})
+    content = saved(lambda to: pq.write_table(table, to, 1, data_page_version=version, **DELTA))
+    assert len(load_left(write("a.parquet", content)).left.literals) == 3
 
 
 def test_compressed_parquet_is_read(write):

@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import io
+import json
 import lzma
 import random
 
@@ -68,7 +69,9 @@ TABLES = {
     "csv.gz": lambda rows: gzip.compress(delimited(rows)),
     "csv.bz2": lambda rows: bz2.compress(delimited(rows)),
     "csv.xz": lambda rows: lzma.compress(delimited(rows)),
+    "csv.zst": lambda rows: pa.compress(delimited(rows), "zstd", asbytes=True),
     "parquet": parquet,
+    "jsonl": lambda rows: "\n".join(map(json.dumps, arrow(rows).to_pylist())).encode(),
 }
 IN_MEMORY = {
     "arrow": arrow,

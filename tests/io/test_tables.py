@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 from spelling import edges, load_left, set_aside, values
 
 from kgalign.errors import InputError
-from kgalign.io import lines as delimited
+from kgalign.io import lines
+from kgalign.io.schema import Dialect
+from kgalign.io.tables.blocks import BlockParser
 
 ROWS = "007,knows,NA\nNA,likes,null\nnull,knows,1.0\n1.0,likes,007\n"
 CLEAN = "head,relation,tail\n" + ROWS
@@ -120,7 +122,7 @@ def test_whatever_the_csv_module_writes_reads_back(write, rows, delimiter, quoti
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([("s", "p", "o"), *rows])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "BLOCK_BYTES", block)
+        patch.setattr(lines, "BLOCK_BYTES", block)
         task = load_left(write("a.csv", text.getvalue()), attributes=([], None))
     assert edges(task.left) == set(rows)
 
@@ -150,25 +152,25 @@ def test_any_text_is_a_graph_or_a_message(write, pieces):
         ("a.csv", ROWS.replace("\n", ",\n") + "a,b,c,d\n" + "a,b,c,\n", "a.csv:5: .* found 4"),
         ("a.csv", CLEAN + 'a,b,"c\nd"\na,b,"e\n' + ROWS, "a.csv:8: a quoted cell is not closed"),
         ("a.csv", "A title\n" + ROWS, "a.csv:1: .* If this is a title"),
-        ("a.csv", "a,b,c,d\n", "a.csv:1: triples need 3 columns, but there are 4"),
+        ("a.csv", "a,b,c,d\n", "a.csv: can't tell what its rows are: it has 4 columns"),
         ("a.csv", (CLEAN + "é,b,c\n").encode("cp1252"), "a.csv:6: this is not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16"), "a.csv:1: this is not UTF-8"),
         ("a.csv", CLEAN.encode("utf-16-le"), "a.csv:1: this is not UTF-8"),
         ("a.csv", "", "a.csv: the graph is empty"),
         ("a.csv", "head,relation,tail\n", "a.csv: the graph is empty"),
         ("a.csv", "a,r,\nb,r,\n", "most rows have an empty cell"),
-        ("a.csv", "".join(f"a{i},b{i},r\n" for i in range(30)), "second column should be the rel"),
+        ("a.csv", "".join(f"a{i},b{i},r\n" for i in range(30)), "should be the relation"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-12], "a.csv.gz: cannot be read"),
         ("a.csv.bz2", CLEAN, "a.csv.bz2: cannot be read"),
         ("a.parquet", CLEAN, "a.parquet: cannot be read"),
         ("a.txt", "@prefix : <e:> .\n:a :p :b .\n", "this looks like RDF"),
-        ("a.txt", "one\ntwo\n", "a.txt:1: expected 3 columns"),
-        ("a.xlsx", "PK", "Save the sheet as CSV"),
+        ("a.txt", "one\ntwo\n", "'one' is not clearly a header"),
+        ("a.xlsx", "PK", "a.xlsx: cannot be read as a workbook"),
     ],
     ids=lambda value: "",
 )
 def test_faults_are_named(write, monkeypatch, name, content, message, block):
-    monkeypatch.setattr(delimited, "BLOCK_BYTES", block)
+    monkeypatch.setattr(lines, "BLOCK_BYTES", block)
     with pytest.raises(InputError, match=message):
         load_left(write(name, content))
 
@@ -178,11 +180,10 @@ def test_faults_are_named(write, monkeypatch, name, content, message, block):
     [
         ("nowhere.tsv", "nowhere.tsv: no such file"),
         ("n" * 300, "file name too long"),
-        (pd.DataFrame([list("abc")], columns=list("aab")), "Duplicate column names"),
         (42, "expected a path or a table, not int"),
         (["a.tsv", "b.tsv"], "must be a tuple of cells"),
-        (pa.table({"a": ["x"], "b": ["y"]}), "need 3 columns, but there are 2"),
-        (pa.table({"s": ["x"], "p": ["y"], "o": [[1]]}), "cannot be read as a table of text"),
+        ([("a", "x"), ("b", "y")], "can't tell what its rows are: it has no header"),
+        (pa.table({"s": ["x"], "p": ["y"], "o": [[1]]}), "the column 'o' holds lists"),
     ],
 )
 def test_sources_that_are_no_table_of_triples(source, message):
@@ -215,3 +216,31 @@ def test_hashes_follow_the_content(write):
         digest(write("a.csv", CLEAN)) == digest(write("b.csv", CLEAN)) != digest(write("c", ROWS))
     )
     assert digest([("a", "r", "b")]) == digest([("a", "r", "b")]) != digest([("a", "r", "c")])
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(
+            *[
+                st.sampled_from(
+                    ["a", "", " b", '"c"', '""', '"d,\t"', '"e\nf"', '"g""h"', 'i"', "."]
+                )
+            ]
+            * 3
+        ),
+        min_size=1,
+        max_size=4,
+    ),
+    st.sampled_from(",\t"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_arrow_reads_a_block_as_the_tolerant_parser_does(rows, delimiter, end):
+    text = pa.array("".join(delimiter.join(row) + end for row in rows).splitlines(keepends=True))
+    parser = BlockParser("a.csv", Dialect(delimiter), {"a": 0, "b": 1, "c": 2}, 3, 3, 3)
+    quick = parser.regular(text, 1)
+    has_strays = any(
+        cell == 'i"' or (delimiter, cell) == ("\t", '"e\nf"') for r in rows for cell in r
+    )
+    assert (quick is None) == has_strays
+    assert quick is None or quick.equals(parser.irregular(text, 1, final=True)[0])

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 from spelling import edges, load_left, values
 
-from kgalign.errors import InputError
+from kgalign.features.names import entity_names
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
 
@@ -70,27 +70,7 @@ def test_a_value_may_be_spelt_as_an_entity_is_or_twice():
     assert len(task.left.literals) == 1
 
 
-@pytest.mark.parametrize("beside", [False, True], ids=["as the graph", "as its attributes"])
-@pytest.mark.parametrize(
-    "text",
-    [
-        "id,name,born\np1,Ann Lee,1990\n",
-        "id,name,born\nann,Ann,1990\nbob,Bob,1985\n",
-        "personId;city;boss\n1;Paris;2\n2;Paris;1\n2;Rome;1\n",
-        "Nr,Stadt,Geboren\n1,Bonn,1990\n2,Bonn,1985\n3,Kiel,1970\n",
-        "person,city,country\nAnn,Paris,France\nBob,Paris,France\n",
-        "".join(f"p{i},Name {i},{1950 + i}\n" for i in range(30)),
-        pd.DataFrame({"id": [1, 2], "name": ["Ann", "Bob"], "born": [1990, 1985]}),
-    ],
-    ids=lambda value: "",
-)
-def test_a_column_for_each_attribute_is_not_read_as_triples(write, text, beside):
-    source = write("a.csv", text) if isinstance(text, str) else text
-    with pytest.raises(InputError, match=r"(?i)give each cell a row of its own"):
-        load_left([("a", "r", "b")], attributes=(source, None)) if beside else load_left(source)
-
-
-def test_such_a_table_is_read_once_it_is_melted():
+def test_a_melted_frame_is_read_as_it_is():
     frame = pd.DataFrame({"id": ["p1"], "city": ["Rome"], "born": [1990]})
     graph = load_left(frame.melt("id")).left
     assert values(graph) == {("p1", "city", "Rome"), ("p1", "born", "1990")}
@@ -113,3 +93,64 @@ def test_triples_with_a_row_an_entity_are_still_triples(write, text, count):
 def test_nothing_is_guessed_when_the_attributes_are_beside():
     rows = [("p1", "born", "1990")]
     assert edges(load_left(rows, attributes=([], None)).left) == set(rows)
+
+
+@pytest.mark.parametrize("key", ["id", "rec_id", "person", "source"])
+def test_a_melted_value_that_equals_a_key_stays_a_value(key):
+    frame = pd.DataFrame({key: [1, 2, 3], "rooms": [2, 3, 1], "age": [3, 40, 1], "boss": [3, 3, 2]})
+    graph = load_left(frame.melt(key)).left
+    assert edges(graph) == {("1", "boss", "3"), ("2", "boss", "3"), ("3", "boss", "2")}
+    assert len(graph.literals) == 6 and graph.num_entities == 3
+
+
+def test_one_word_that_happens_to_be_a_key_makes_no_edge():
+    frame = pd.DataFrame({"id": ["paris", "ann", "bob"], "city": ["rome", "paris", "oslo"]})
+    assert not edges(load_left(frame.melt("id")).left)
+
+
+def test_references_under_a_header_of_values_stay_edges():
+    rows = [("1", "hired", "2"), ("1", "hired", "3"), ("2", "part_of", "3"), ("3", "age", "1")]
+    graph = load_left(pd.DataFrame(rows, columns=["entity", "attribute", "value"])).left
+    assert (edges(graph), values(graph)) == (set(rows[:3]), set(rows[3:]))
+
+
+def test_a_melted_name_in_two_parts_is_a_name():
+    frame = pd.DataFrame({"id": ["p1"], "last": ["Lee"], "title": ["Dr"], "first": ["Ann"]})
+    assert entity_names(load_left(frame.melt("id")).left).to_pylist() == ["Ann Lee"]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "entity,attribute,value,source",
+        "rec_id,variable,value,source",
+        "id,property,value,from",
+        "subject,predicate,object,source",
+        "head,relation,tail,target",
+    ],
+)
+@pytest.mark.parametrize("backwards", [False, True])
+def test_where_a_value_came_from_is_not_its_head(write, header, backwards):
+    rows = [header, "p1,name,Ann Lee,crm", "p2,name,Bob Ray,crm", "p2,born,1990,wiki"]
+    text = "".join(",".join(row.split(",")[:: -1 if backwards else 1]) + "\n" for row in rows)
+    graph = load_left(write("a.csv", text)).left
+    assert values(graph) == {tuple(row.split(",")[:3]) for row in rows[1:]}
+
+
+@pytest.mark.parametrize(
+    ("text", "relation"),
+    [
+        ("source,target,weight\na,b,0.5\nb,c,2\nc,a,1\n", "linked to"),
+        ("From;To;Value\na;b;5\nb;c;2\nc;a;1\n", "linked to"),
+        ("weight,dst,src\n1,b,a\n1,c,b\n1,a,c\n", "linked to"),
+        ("source,target\na,b\nb,c\nc,a\n", "linked to"),
+        ("# NetworkX\na b 0.5\nb c 2.0\nc a 1e-3\n", "linked to"),
+        ("a\tb\nb\tc\nc\ta\n", "linked to"),
+        ("source,interaction,target\na,pp,b\nb,pp,c\nc,pp,a\n", "pp"),
+        ("Source,Target,Type,Id,Weight\na,b,pp,0,1\nb,c,pp,1,1\nc,a,pp,2,1\n", "pp"),
+    ],
+)
+def test_edge_lists(write, text, relation):
+    graph = load_left(write("a.csv", text)).left
+    assert edges(graph) == {("a", relation, "b"), ("b", relation, "c"), ("c", relation, "a")}
+    assert graph.num_entities == 3

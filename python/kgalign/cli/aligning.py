@@ -1,5 +1,6 @@
 """The commands that read sources, and make a run."""
 
+import io
 import shlex
 import sys
 from pathlib import Path
@@ -70,8 +71,9 @@ def inspect(
         raise InputError("Give --schema or --encoding, but not both: a schema names its encoding.")
     text = kgalign.inspect(source, {"encoding": encoding} if encoding else schema)
     if out is None:
-        sys.stdout.flush()
-        sys.stdout.buffer.write(text.encode())  # TOML is UTF-8, whatever the locale.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")  # As TOML is, whatever the locale.
+        sys.stdout.write(text)
         return
     with new_file(out, overwrite) as draft:
         draft.write_text(text, encoding="utf-8")

@@ -35,7 +35,7 @@ def read_graph(
 ) -> KnowledgeGraph:
     """Read a graph, with any table of attributes beside it. Refuses one that leaves a doubt."""
     reading = read_source(source, attributes, choices, side, log)
-    if reading.doubts or reading.graph is None:
+    if reading.graph is None:
         raise InputError(
             f"{reading.doubts[0]} in a schema, which `kgalign inspect` prints for you to edit and "
             f"--{side}-schema takes."
@@ -87,4 +87,4 @@ def read_source(
         )
     if not graph.num_entities:
         raise InputError(f"{contents.name}: the graph is empty: it has no rows or triples.")
-    return Reading(graph, parts, relations, triples.doubts)
+    return Reading(graph, parts, relations, [])

@@ -10,6 +10,7 @@ from typing import Any, cast
 from kgalign.errors import InputError
 from kgalign.io.cells import Part
 from kgalign.io.files import as_path, open_bytes
+from kgalign.io.inference.layout import distinct_names
 from kgalign.io.lines import not_text
 from kgalign.io.schema import (
     LITERALS,
@@ -137,9 +138,8 @@ def table_lines(part: Part, is_alone: bool) -> Iterator[str]:
     preview = table.preview(layout.dialect)
     if table.has_header is None:
         yield f"header = {layout.header or 0}  # its line, or 0 for none"
-    if layout.header is None or [*layout.names] != [
-        cell or name for cell, name in zip(preview.rows[layout.header], layout.names, strict=False)
-    ]:
+    header = [""] * len(layout.names) if layout.header is None else preview.rows[layout.header]
+    if layout.names != distinct_names(header):
         yield f"names = {_value(layout.names)}"
     if schema.has_entities:
         key = UNSURE if schema.key is None else schema.key

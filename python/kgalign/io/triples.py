@@ -20,7 +20,7 @@ from kgalign.io.inference.relations import could_be_values, propose_names, propo
 from kgalign.io.inference.statements import holds_values
 from kgalign.io.log import Log
 from kgalign.io.rows import Rows, listed, with_cells
-from kgalign.io.schema import EDGE_ROLES, ENDS, ROLES, UNSURE
+from kgalign.io.schema import EDGE_ROLES, ENDS, ROLES
 from kgalign.io.terms import (
     LABEL,
     RDF_TYPE,
@@ -66,7 +66,6 @@ class TripleReader:
     """Every relation's role, once it is sorted out."""
     naming: dict[str, Naming] = field(default_factory=dict)
     """The relations that are names though not called so, and the other way round."""
-    doubts: list[str] = field(default_factory=list)
     _of_values: set[str] = field(default_factory=set)
     _names: dict[str, str] = field(default_factory=dict)
     _last: str = ""
@@ -141,7 +140,7 @@ class TripleReader:
                 builder.add_literals(identifiers(own["head"]), identifiers(own["relation"]), *spelt)
             rows, relations, tails = (each.filter(~is_value) for each in (rows, relations, tails))
 
-        if schema.layout.header is not None and holds_values(schema.named("tail")[0]):
+        if holds_values(schema.named("tail")[0]):
             self._of_values.update(pc.unique(relations).to_pylist())
         if len(rows):
             self._last = part.table.name
@@ -156,12 +155,7 @@ class TripleReader:
         roles = np.array([self.stated.get(*pair) for pair in zip(names, proposed, strict=True)])
         for code in np.flatnonzero(np.bincount(draft.relation)):
             self.roles[names[code]] = str(roles[code])
-            if roles[code] == UNSURE:
-                self.doubts.append(
-                    f"{self._last}: can't tell whether {names[code]!r} holds other rows' keys, or "
-                    'is only spelt like them. Under [relations], set it to "reference" or "value"'
-                )
-        is_value = np.isin(roles, [*get_args(Naming), UNSURE])[draft.relation]
+        is_value = np.isin(roles, get_args(Naming))[draft.relation]
         is_value |= (roles == "mixed")[draft.relation] & could_be[draft.tails]
 
         if not {"name", "part of a name"} & {*self.stated.values()}:

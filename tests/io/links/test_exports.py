@@ -120,3 +120,38 @@ def test_bad_options_are_named(tmp_path):
         export_links(links, "owl", tmp_path / "x")
     with pytest.raises(InputError, match="left base 'my ids' is not an IRI"):
         export_links(links, "sameas", tmp_path / "x", left_base="my ids")
+
+
+OWL = "http://www.w3.org/2002/07/owl#"
+DECLARED = [
+    *(
+        (f"http://a.org/{name}", str(rdflib.RDF.type), OWL + "Ontology")
+        for name in ("base", "main")
+    ),
+    ("http://a.org/main", OWL + "imports", "http://a.org/base"),
+]
+
+
+@pytest.mark.parametrize(
+    ("left", "more", "name"),
+    [
+        (["http://a.org/o#A", "http://a.org/o#B"], DECLARED, "http://a.org/main"),
+        (["http://a.org/o#A", "http://a.org/o#B"], [], "http://a.org/o"),
+        (["http://a.org/x/A", "http://a.org/y/B"], [], "http://a.org/"),
+        (["http://a.org/A", "http://b.org/B"], [], "urn:kgalign:left:"),
+        (["people/1", "people/2"], [], "urn:kgalign:left:"),
+    ],
+)
+def test_an_oaei_alignment_names_both_ontologies(tmp_path, left, more, name):
+    task = load([(left[0], "r", left[1]), *more], [("http://z.org/1", "r", "http://z.org/2")])
+    links = pa.table({"left": left, "right": ["http://z.org/1", "http://z.org/2"]})
+    export_links(links, "oaei", tmp_path / "a.rdf", graphs=(task.left, task.right))
+    graph = rdflib.Graph().parse(tmp_path / "a.rdf", format="xml")
+    names = [str(next(graph.objects(predicate=ALIGN[onto]))) for onto in ("onto1", "onto2")]
+    assert names == [name, "http://z.org/"]
+
+
+def test_an_export_is_compressed_as_it_is_named(tmp_path):
+    export_links(pa.table({"left": ["e:a"], "right": ["e:b"]}), "sameas", tmp_path / "l.nt.zst")
+    text = pa.input_stream(tmp_path / "l.nt.zst").read()
+    assert text == f"<e:a> <{OWL}sameAs> <e:b> .\n".encode()

@@ -57,7 +57,7 @@ OTHERS = {"statements other than equivalence": 1}
         (
             "l.sssom.tsv",
             SSSOM,
-            OTHERS | {"negated mappings": 1, "rows that record no match": 1},
+            OTHERS | {"rows that record no match": 1},
         ),
         ("l.tsv", PLAIN * 2, {"repeated links": 2}),
         (
@@ -73,7 +73,7 @@ OTHERS = {"statements other than equivalence": 1}
         (
             "l.tsv",
             PLAIN.replace("\n", "\t1\n") + "http://l/1\thttp://r/0\t0\n",
-            {"pairs that are marked as no match": 1},
+            {},
         ),
     ],
     ids=lambda value: "",
@@ -128,7 +128,7 @@ def test_swapped_columns_are_noticed_where_most_links_fit_either_way():
         ("l.tsv", PLAIN + "http://l/1\n", "l.tsv:3: expected 2 columns"),
         ("l.csv", "a,knows,b\n", "links need 2 columns, but there are 3"),
         ("l.csv", "source,relation,target\na,knows,b\n", "the predicate is 'knows'"),
-        ("l.csv", "left,right,decision\na,b,reject\n", "is a review file"),
+        ("l.csv", "left,right,decision\na,b,\n", "no row has a verdict under 'decision'"),
         ("l.nt", "<e:a> <e:knows> <e:b> .\n", "none of its 1 statements is an owl:sameAs"),
         ("l.rdf", OAEI.replace("entity2", "other"), "l.rdf:2: a Cell needs"),
         ("l.rdf", OAEI[:-3], "l.rdf:5: not well-formed XML"),

@@ -47,7 +47,7 @@ def test_decisions_are_honoured(write):
     task = load(LEFT, RIGHT, links=[("a", "w"), ("c", "y")], review=review)
     assert pairs(task) == {("b", "x"), ("c", "y")}
     assert pairs(task, task.rejected_links) == {("a", "w"), ("d", "z")}
-    assert set_aside(task) == {"links with no decision": 1}
+    assert set_aside(task) == {"pairs with no decision": 1}
 
 
 def test_an_accepted_pair_is_never_held_out(write):
@@ -62,10 +62,27 @@ def test_a_later_review_overrules_an_earlier(write):
     assert (pairs(task), len(task.rejected_links)) == ({("a", "w")}, 0)
 
 
+@pytest.mark.parametrize("later", [("a", "x"), ("b", "w")], ids=["left", "right"])
+def test_a_later_review_overrules_an_earlier_for_that_entity(write, later):
+    first = write("1.csv", "left,right,decision\na,w,yes\nc,y,yes\n")
+    second = write("2.csv", "left,right,decision\n{},{},yes\n".format(*later))
+    for options in ({"review": [first, second]}, {"links": first, "review": second}):
+        task = load(LEFT, RIGHT, **options)
+        assert pairs(task) == {later, ("c", "y")}
+        assert ("a", "w") not in pairs(task, task.accepted_links)
+        assert set_aside(task) == {"earlier links of entities that it links anew": 1}
+
+
+def test_a_review_overrules_the_non_matches_among_the_links_and_keeps_the_others(write):
+    review = write("r.csv", "left,right,decision\na,w,yes\n")
+    task = load(LEFT, RIGHT, links=[("a", "w", 0), ("b", "x", 0)], review=review)
+    assert (pairs(task), pairs(task, task.rejected_links)) == ({("a", "w")}, {("b", "x")})
+
+
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("a,w,maybe", "r.csv:2: 'maybe' is not a decision"),
+        ("a,w,yep", "r.csv:2: 'yep' under 'decision' is not a decision"),
         ("a,w,yes\na,w,no", "r.csv:3: 'a' and 'w' are both accepted and rejected"),
     ],
 )

@@ -13,6 +13,7 @@ from kgalign.io.schema import ENDS, UNSURE, Column, TableChoices, TableSchema
 from kgalign.io.terms import identifiers
 
 _SAMPLE = 500
+_NOWHERE = Target("", "", pa.array([], pa.string()), ())
 
 
 def propose_references(
@@ -20,12 +21,13 @@ def propose_references(
 ) -> None:
     """Turn the values that are keys into references, and tables that only join two into edges."""
     samples: dict[tuple[Part, str], set[str]] = {}
+    is_copy: dict[tuple[Part, str], bool] = {}
     for part in entities:
         if not neo4j.propose(part.schema.layout):  # Its references are in files of their own.
             stated = chosen[part.table.stem].get("columns", {})
             for name in part.schema.named("value"):
                 if name not in stated and name not in (part.schema.key or ()):
-                    samples[part, name] = _sample(part, name)
+                    samples[part, name], is_copy[part, name] = _sample(part, name)
     if any(part.schema.prefix for part in entities):
         for part in parts:
             layout = part.schema.layout
@@ -49,8 +51,8 @@ def propose_references(
     }
     for (part, name), values in samples.items():
         column = part.schema.columns[name]
-        own = targets.get(part) or Target("", "", pa.array([], pa.string()), ())
-        others = [target for target in targets.values() if target is not own]
+        own = _NOWHERE if is_copy.get((part, name)) else targets.get(part, _NOWHERE)
+        others = [target for other, target in targets.items() if other is not part]
         if column.role in ENDS:
             _propose_end(part, name, values, others)
             continue
@@ -66,13 +68,13 @@ def propose_references(
             _make_edges(part, parts)
 
 
-def _sample(part: Part, name: str) -> set[str]:
-    """Some values of a column, but none that repeats its own row's key."""
+def _sample(part: Part, name: str) -> tuple[set[str], bool]:
+    """Some values of a column, and whether they just repeat their rows' own keys."""
     rows, values = part.sample(name, _SAMPLE)
-    keep = pc.not_equal(identifiers(values), part.keys.take(rows))
+    is_copy = pc.all(pc.equal(identifiers(values), part.keys.take(rows))).as_py()
     if part.schema.literals == "kgtk":
-        keep = pc.and_(keep, ~kgtk.is_literal(values))
-    return set(as_keys(values.filter(keep)).to_pylist())
+        values = values.filter(~kgtk.is_literal(values))
+    return set(as_keys(values).to_pylist()), bool(is_copy)
 
 
 def _propose_end(part: Part, name: str, values: set[str], targets: list[Target]) -> None:
@@ -80,8 +82,7 @@ def _propose_end(part: Part, name: str, values: set[str], targets: list[Target])
     column = part.schema.columns[name]
     if column.role == "tail" and statements.holds_values(name):
         return
-    none = Target("", "", pa.array([], pa.string()), ())
-    found, sure = targets_of(f"{name} id", values, none, targets)
+    found, sure = targets_of(f"{name} id", values, _NOWHERE, targets)
     if len(found) == 1:
         part.schema.columns[name] = replace(column, table=found[0].name)
         if column.role == "tail" and part.schema.rows == "triples":

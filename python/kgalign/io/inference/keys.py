@@ -1,6 +1,7 @@
 """Which column of a table is its key."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.graph.sorting import are_surely_distinct
-from kgalign.io.cells import Part
+from kgalign.io.cells import Part, as_keys
 from kgalign.io.inference import words
 from kgalign.io.schema import Column
 from kgalign.io.tables.typed import PANDAS_INDEX
@@ -84,7 +85,8 @@ def is_index(part: Part, name: str) -> bool:
     """Whether a column only numbers the rows, as pandas' and R's saved tables do."""
     if not (words.is_unnamed(name) or words.squeezed(name) in _ROW_NUMBERS):
         return False
-    if part.schema.layout.header is None:
+    layout = part.schema.layout
+    if name.startswith("column ") and (layout.header is None or name != layout.names[0]):
         return False
     values = part.sample(name, _SAMPLE)[1]
     return 0 < len(values) == len(pc.unique(values)) and bool(matches(values, r"^\d+$").all())
@@ -96,11 +98,16 @@ def _is_evidence(part: Part, key: str) -> bool:
         return False
     if not words.CODES.isdisjoint(words.words(key)):
         return True
-    cells = part.sample(key, _SAMPLE)[1].to_pylist()
-    found = [re.fullmatch(r"(\D*)(\d{1,18})(\D*)", cell) for cell in cells]
-    numbers = [int(match[2]) for match in found if match]
-    if not cells or len(numbers) < len(cells) or len({(m[1], m[3]) for m in found if m}) > 1:
-        return not matches(pa.array(cells, pa.string()), IRI).all()
+    cells = as_keys(part.sample(key, _SAMPLE)[1])
+    if matches(cells, IRI).all():
+        return False
+    serials = defaultdict(list)
+    for cell in cells.to_pylist():
+        if found := re.fullmatch(r"(\D*)(\d{1,18})(\D*)", cell):
+            serials[found[1], found[3]].append(int(found[2]))
+    numbers = max(serials.values(), key=len, default=[])
+    if 2 * len(numbers) < len(cells):
+        return True
     return max(numbers) - min(numbers) > _SPARSEST_SERIAL * len(part.cells.lines)
 
 
@@ -114,7 +121,7 @@ def _looks_like_key(part: Part, name: str) -> bool:
         return True
     if words.is_header_word(name) or not words.QUANTITIES.isdisjoint(own):
         return False
-    values = part.sample(name, _SAMPLE)[1]
+    values = as_keys(part.sample(name, _SAMPLE)[1])
     return bool((matches(values, f"{_CODE}|{IRI}") & ~matches(values, _MEASURE)).all())
 
 

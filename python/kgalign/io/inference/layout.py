@@ -216,12 +216,15 @@ def choose_dialect(table: Table, columns: Columns, choices: TableChoices) -> Dia
         widths = [len(row) for row in preview.rows.values()]
         splits_most = 2 * sum(width > 1 for width in widths) >= len(widths) > 0
         evenness = max(Counter(widths).values()) / len(widths) if splits_most else 0
+        is_rare = dialect.delimiter in ("@@@", "@@@@", "\t")  # These are never punctuation.
+        is_wide = splits_most and widths[0] >= len(columns.required)
         # Prose may have a header's words in it, and has spaces.
         is_prose = dialect.delimiter == " " and evenness <= 0.5
         return (
             not is_prose and find_header(table, preview, columns) is not None,
-            splits_most and dialect.delimiter in ("@@@", "\t"),  # These are never punctuation.
-            evenness == 1 and widths[0] >= len(columns.required),
+            evenness == 1 and (is_rare or (is_wide and dialect.delimiter != " ")),
+            splits_most and is_rare,
+            evenness == 1 and is_wide,
             splits_most and dialect.delimiter != " ",
             evenness,
         )

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from kgalign.graph.builder import Draft, Mask
+from kgalign.io.inference import words
 from kgalign.io.inference.references import Target, targets_of
 from kgalign.io.inference.roles import choose_names
-from kgalign.io.schema import UNSURE
 from kgalign.io.terms import IRI, LABEL, among, is_empty, matches
 
 _VALUE_SHAPES = (
@@ -18,6 +18,7 @@ _VALUE_SHAPES = (
     r"[\s\p{Zs}]",  # Several words.
 )
 _NAMING = r"(?i)(name|label|title|description|comment)$"
+_PREPOSITIONS = words.vocabulary("of to by with")
 _SAMPLE = 1000
 _MOST_COLUMNS = 500
 """With more attributes than this, it is a dump of a graph, and no table that was melted."""
@@ -35,13 +36,13 @@ def propose_relations(draft: Draft, could_be: Mask, of_values: Collection[str]) 
 
     `of_values` are the relations whose tails stand under a header such as `value`.
     """
-    words, relations, tails = draft.words, draft.relation, draft.tails
-    heads = words.filter(draft.is_entity)
+    texts, relations, tails = draft.words, draft.relation, draft.tails
+    heads = texts.filter(draft.is_entity)
 
     def count(rows: Mask) -> np.ndarray:
         return np.bincount(relations[rows], minlength=len(draft.relations))
 
-    filled, unknown = ~is_empty(words)[tails], could_be[tails]
+    filled, unknown = ~is_empty(texts)[tails], could_be[tails]
     roles = np.full(len(draft.relations), "reference", object)
     if not (unknown.any() or of_values):
         return list(roles)
@@ -50,9 +51,9 @@ def propose_relations(draft: Draft, could_be: Mask, of_values: Collection[str]) 
         roles[(count(unknown) > 0) & (count(~unknown) == 0)] = "value"
         return list(roles)
 
-    unlike_heads = np.zeros(len(words), bool)
+    unlike_heads = np.zeros(len(texts), bool)
     if shapes := [shape for shape in _VALUE_SHAPES if matches(heads, shape).mean() < 0.01]:
-        unlike_heads[could_be] = matches(words.filter(could_be), "|".join(shapes))
+        unlike_heads[could_be] = matches(texts.filter(could_be), "|".join(shapes))
     naming = matches(draft.relations, _NAMING)[relations]
     roles[2 * count(filled & (unlike_heads[tails] | (naming & unknown))) > count(filled)] = "value"
 
@@ -63,8 +64,7 @@ def propose_relations(draft: Draft, could_be: Mask, of_values: Collection[str]) 
         roles[called & are_iris] = "mixed"
         others = filled & (tails != draft.heads)
         suspects = called & ~are_iris & (count(others & ~unknown) > 0)
-        for relation, role in _references(draft, heads, others & suspects[relations]):
-            roles[relation] = role
+        roles[list(_references(draft, heads, others & suspects[relations]))] = "mixed"
         roles[(roles == "mixed") & (count(unknown) == 0)] = "reference"
     return list(roles)
 
@@ -88,16 +88,21 @@ def propose_names(draft: Draft, attributes: list[str]) -> dict[str, str]:
     return dict.fromkeys(labels, "value") | dict.fromkeys(names, kind)
 
 
-def _references(draft: Draft, heads: pa.Array, rows: Mask) -> Iterator[tuple[int, str]]:
-    """The relations among these rows whose tails are keys, as a reference's are in a wide table."""
-    relations, tails = draft.relation[rows], draft.tails[rows]
-    order = np.argsort(relations, kind="stable")
-    codes, starts = np.unique(relations[order], return_index=True)
+def _references(draft: Draft, heads: pa.Array, rows: Mask) -> Iterator[int]:
+    """The relations among these rows whose tails are keys, and are not just spelt like them."""
+    order = np.flatnonzero(rows)[np.argsort(draft.relation[rows], kind="stable")]
+    codes, starts = np.unique(draft.relation[order], return_index=True)
     target = Target("", "", heads, ())
-    for code, own in zip(codes, np.split(tails[order], starts[1:]), strict=False):
-        sample = own[:: 1 + len(own) // _SAMPLE]
+    for code, own in zip(codes, np.split(order, starts[1:]), strict=False):
+        name, sample = draft.relations[code].as_py(), draft.tails[own[:: 1 + len(own) // _SAMPLE]]
         target.found = set(draft.words.take(sample[draft.is_entity[sample]]).to_pylist())
-        values = set(draft.words.take(sample).to_pylist())
-        found, sure = targets_of(draft.relations[code].as_py(), values, target, (), mixed=True)
-        if found:
-            yield code, "mixed" if sure else UNSURE
+        values, parts = set(draft.words.take(sample).to_pylist()), words.words(name)
+        # A column that was melted gives an entity one value, and is called by a noun.
+        is_melted = len(np.unique(draft.heads[own])) == len(own) and _PREPOSITIONS.isdisjoint(
+            parts[-1:]
+        )
+        if is_melted or not words.QUANTITIES.isdisjoint(parts):
+            if targets_of(name, values, target, (), mixed=True)[0]:
+                yield code
+        elif 2 * target.share(values) >= 1:
+            yield code

@@ -23,6 +23,9 @@ from kgalign.io.schema import EDGE_ROLES, Dialect, Layout, TableChoices, TableSc
 from kgalign.io.tables import Preview, Table, TextTable
 from kgalign.io.terms import is_annotated, matches
 
+_DOUBLED_QUOTE = r'^"(.*[^\\])?"".*"$'
+"""CSV's way to write a quote inside quotes. KGTK's is a backslash."""
+
 
 def propose_shape(table: Table, choices: TableChoices, of_values: bool = False) -> TableSchema:
     """A schema with the layout, what the rows are, and the roles that the header itself states.
@@ -39,7 +42,7 @@ def propose_shape(table: Table, choices: TableChoices, of_values: bool = False) 
     layout, sure = _layout(table, preview, choices, dialect)
 
     if (schema := neo4j.propose(layout)) is None:
-        places = TRIPLES.named(layout.names) if sure and layout.header is not None else None
+        places = TRIPLES.named(layout.names) if sure else None
         if wanted == "entities":
             schema = _of_entities(preview, layout, sure)
         elif places:
@@ -105,6 +108,8 @@ def _with_literals(
         header = raw.rows.get(layout.header, [])
         if {"node1", "label", "node2"} <= set(header):  # Its heads are symbols, not numbers.
             is_kgtk = not all(map(str.isdigit, raw.column(header.index("node1"), layout.header)))
+            spelt = pa.array([cell for row in raw.below(layout.header) for cell in row], "string")
+            is_kgtk &= not (is_annotated(spelt) | matches(spelt, _DOUBLED_QUOTE)).any()
         is_kgtk = is_kgtk or bool(matches(cells, kgtk.OWN_LITERALS).any())
     is_rdf = not schema.has_entities or is_annotated(cells).any()
     schema.literals = choices.get("literals", "kgtk" if is_kgtk else "rdf" if is_rdf else "plain")

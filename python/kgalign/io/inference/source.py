@@ -40,7 +40,7 @@ def propose(contents: Contents, attributes: Contents | None, choices: Choices) -
     parts = []
     for table in (*contents.tables, *beside):
         schema = propose_shape(table, chosen[table.stem], of_values=table in beside)
-        if contents.is_folder and "rows" not in chosen[table.stem] and _is_links(schema):
+        if contents.is_folder and "rows" not in chosen[table.stem] and _is_links(table, schema):
             schema = TableSchema(schema.layout, "ignored")
         overrule(schema, chosen[table.stem], table.name)
         parts.append(Part(table, schema))
@@ -103,9 +103,10 @@ def _share_headers(tables: list[Table], chosen: dict[str, TableChoices]) -> None
                 chosen[table.stem] = given | chosen[table.stem]
 
 
-def _is_links(schema: TableSchema) -> bool:
+def _is_links(table: Table, schema: TableSchema) -> bool:
     """Known links that lie in a graph's folder are no part of the graph."""
-    return [*map(words.stem, schema.layout.names[:2])] == ["left", "right"]
+    first = next(iter(table.preview(schema.layout.dialect).rows.values()), [])
+    return [*map(words.stem, first[:2])] == ["left", "right"]
 
 
 def _is_kgx(part: Part) -> bool:

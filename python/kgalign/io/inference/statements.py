@@ -47,6 +47,8 @@ class _Statements(Columns):
     def named(self, header: Sequence[str]) -> dict[str, int] | None:
         """The head's and the tail's places, and the relation's if there is one."""
         found, stems = self.found(header), list(map(words.stem, header))
+        if {"subject", "predicate"} <= {*stems}:  # KGX has a `relation` too, for the source's own.
+            found["relation"] = stems.index("predicate")
         relation = stems[found["relation"]] if "relation" in found else None
         free = {stem: place for place, stem in reversed(list(enumerate(stems)))}
         free.pop(relation or "", None)
@@ -138,8 +140,9 @@ def propose(
         relation = places["relation"]
         is_loose = words.stem(names[relation]) in _LOOSE_RELATIONS
         is_origin = words.stem(names[places["head"]]) in _ORIGINS
-        has_more = any(not words.is_unnamed(names[n]) for n in others) or (
-            is_varied(relation) and len(cells[relation]) >= MANY_RELATIONS
+        has_more = bool(further) or (
+            len(cells[relation]) >= MANY_RELATIONS
+            and (is_varied(relation) or any(not words.is_unnamed(names[n]) for n in others))
         )
         is_open = is_origin and bool(further)
         is_entities = (places["head"] in keys and is_loose and has_more) or (

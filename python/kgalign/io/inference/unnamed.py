@@ -27,8 +27,10 @@ def propose(
     """Unless the layout is `sure`, its header is only the first row, and may be data."""
     preview = table.preview(layout.dialect)
     top = [] if layout.header is None else preview.rows[layout.header]
+    if sure and not all(map(words.is_unnamed, layout.names)):
+        top = list(layout.names)
     bare = layout if sure else headerless(table, layout.dialect)
-    headed = layout.header is not None and (sure or is_header(preview, layout.header))
+    headed = bool(top) and (sure or is_header(preview, layout.header or 0))
     is_worded = headed and any(map(words.is_header_word, top))
     as_triples = layout if _heads_triples(top, preview.below(layout.header)) else bare
     width = len(layout.names) if sure else max(filled_width(top), usual_width(preview))
@@ -45,7 +47,9 @@ def propose(
         if not of_values and not is_worded and sample.is_edge_list():
             return positional(layout if headed else as_triples, "edges", ENDS)
         if width == 3:
-            if not sample.is_under_attributes(top) and not sample.lacks_relations(of_values):
+            if not sample.is_under_attributes(
+                top, sure or as_triples is layout
+            ) and not sample.lacks_relations(of_values):
                 return positional(as_triples, "triples")
             why = (
                 "it has no clear header, and the second column, which should be the relation, "
@@ -86,7 +90,7 @@ class _Sample:
             and not is_like_relations
         )
 
-    def is_under_attributes(self, top: list[str]) -> bool:
+    def is_under_attributes(self, top: list[str], is_header: bool) -> bool:
         """Whether the row on `top` of three columns names attributes, as `id,name,born` does."""
         heads, middles, tails = self.distinct
         if len(top) < 3 or among(middles, top[1:2]).any() or top[1].lower() in words.RELATION_WORDS:
@@ -97,6 +101,10 @@ class _Sample:
         refers = among(tails, heads).any() or among(tails, top[:1]).any()
         refers = refers or among(heads, top[2:3]).any()
         is_new = not any(among(column, top).any() for column in self.distinct)
+        if is_header and words.squeezed(top[1]) in words.WHOLE_NAMES:
+            return True
+        if is_new and all(map(words.is_header_word, top[:2])):
+            return True
         if is_new and self.count > 1 and any(map(words.is_header_word, top[:3:2])):
             return len(heads) >= (1 if refers else 0.5) * self.count
         is_plain = not any(map(_SERIAL.search, top[1:3]))

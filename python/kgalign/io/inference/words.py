@@ -33,7 +33,7 @@ NAME_PARTS = (
 CLASSES = vocabulary("type class entitytype rdftype")
 KIN = vocabulary(
     "parent manager boss supervisor superior reportsto spouse partner father mother sibling "
-    "friend mentor knows likes follows referredby referrer predecessor successor broader"
+    "friend mentor knows likes follows cites referredby referrer predecessor successor broader"
 )
 """Another row of the same table."""
 QUANTITIES = vocabulary(
@@ -49,9 +49,11 @@ REMARKS = vocabulary(
 """About a row itself, and not about what the row describes."""
 _COMMON = vocabulary(
     "description address street city town country state postcode zip email phone born dob "
-    "birthdate gender sex brand category status company"
+    "birthdate gender sex brand category status company price age"
 )
-_HEADER_WORDS = frozenset().union(KEYS, WHOLE_NAMES, LOOSE_NAMES, *NAME_PARTS, _COMMON, ["nr"])
+_HEADER_WORDS = frozenset().union(
+    KEYS, CODES, WHOLE_NAMES, LOOSE_NAMES, *NAME_PARTS, _COMMON, ["nr"]
+)
 _UNNAMED = re.compile(r"column \d+|Unnamed: \d+|__index_level_\d+__")
 
 

@@ -40,6 +40,10 @@ VERDICTS = words.ranked(
     "truth groundtruth gold goldlabel truelabel y answer status matchstatus result outcome "
     "prediction"
 )
+_TO_FILL_IN = words.vocabulary(
+    "decision verdict judgement judgment match ismatch clericalmatchscore"
+)
+"""A file in which such a column is empty has yet to be judged."""
 _SCORES = words.ranked(
     "clericalmatchscore revieweragreement matchprobability probability prob proba confidence "
     "conf confidencescore matchweight matchscore score similarity similarityscore sim measure "
@@ -129,10 +133,13 @@ def judge(columns: list[Further], asserted: bool) -> tuple[pa.Array | None, str 
                     differ, f"contradicts {judged[0].name!r}. Delete one of the two."
                 )
         return pc.coalesce(first, *others), judged[0].name
-    if any(words.squeezed(column.name) == "decision" for column in judging) and len(
-        judging[0].cells
-    ):
-        raise InputError(f"{judging[0].source}: no row has a verdict under 'decision'.")
+    for column in columns:
+        if (
+            words.squeezed(column.name) in _TO_FILL_IN
+            and column not in filled
+            and len(column.cells)
+        ):
+            raise InputError(f"{column.source}: no row has a verdict under {column.name!r}.")
 
     named = {words.squeezed(column.name): column for column in columns}
     scores = [named[name] for name in _SCORES if name in named]
@@ -164,8 +171,10 @@ def from_verdicts(column: Further, asserted: bool = False) -> pa.Array:
 
 
 def from_scores(column: Further, asserted: bool) -> pa.Array:
-    """A column of scores. A pair that has none is a match, as in a file with no such column."""
-    return pc.if_else(is_empty(column.cells), True, from_verdicts(column, asserted))
+    """A column of scores. A pair that has none is undecided, if the file scores its pairs."""
+    empty = is_empty(column.cells)
+    is_optional = asserted or words.is_unnamed(column.name) or empty.all()
+    return pc.if_else(empty & is_optional, True, from_verdicts(column, asserted))
 
 
 def _scored(column: Further, asserted: bool) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:

@@ -26,7 +26,7 @@ def in_memory(source: Source, name: str) -> Table:
 def _as_arrow(source: Source, name: str) -> pa.Table:
     if isinstance(source, dict) and all(isinstance(cell, str | int) for cell in source.values()):
         source = source.items()
-    if hasattr(source, "select_dtypes"):
+    if hasattr(type(source), "iterrows"):
         return _from_pandas(source, name)
     if isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
         return pa.table(source)

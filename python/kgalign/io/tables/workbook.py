@@ -31,8 +31,8 @@ def open_workbook(file: File) -> list[Table]:
     script, memory = Path(__file__).with_name("sheets.py"), _INTERPRETER_BYTES + most_bytes(file)
     command = [sys.executable, "-P", str(script), str(memory)]
     done = subprocess.run(command, input=content, capture_output=True)
-    if done.returncode == _UNREADABLE:
-        cause = done.stderr.decode(errors="replace").strip().splitlines()[-1]
+    cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+    if done.returncode == _UNREADABLE and "Cell limit" not in cause:
         raise InputError(f"{file}: cannot be read as a workbook: {cause[:200]}")
     if done.returncode:
         raise InputError(
