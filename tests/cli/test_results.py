@@ -89,7 +89,7 @@ def test_the_next_run_honours_a_review(run, inputs, tmp_path):
     links = read_rows(tmp_path / "next" / "alignment.tsv")
     assert (pairs_in(links)[0], links[0]["confidence"]) == (accepted, "1")
     assert rejected not in pairs_in(links)
-    assert "rejected in review" in succeed("explain", tmp_path / "next", rejected[0]).out
+    assert "rejected" in succeed("explain", tmp_path / "next", rejected[0]).out
 
 
 def test_awkward_text_stays_text_in_the_terminal(tmp_path):

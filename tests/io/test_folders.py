@@ -83,6 +83,11 @@ def test_an_edge_list_refers_to_the_table_of_nodes(read, text, relation):
     assert edges(graph) == {("people/1", relation, "people/3")}
 
 
+def test_a_table_may_join_another_s_rows_to_one_another(read):
+    files = {"people.csv": PEOPLE, "friends.csv": "person_id,friend_id\n1,3\n1,2\n", "none.csv": ""}
+    assert edges(read(files).left) == {("people/1", "friends", f"people/{n}") for n in (2, 3)}
+
+
 def test_a_column_may_be_a_name_in_one_table_and_a_value_in_another(read):
     files = {"books.csv": "id,title\n1,Emma\n", "people.csv": "id,title,name\n1,Dr,Ann\n"}
     assert names(read(files).left) == {"books/1": "Emma", "people/1": "Ann"}

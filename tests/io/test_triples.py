@@ -143,6 +143,7 @@ def test_where_a_value_came_from_is_not_its_head(write, header, backwards):
         ("source,target,weight\na,b,0.5\nb,c,2\nc,a,1\n", "linked to"),
         ("From;To;Value\na;b;5\nb;c;2\nc;a;1\n", "linked to"),
         ("weight,dst,src\n1,b,a\n1,c,b\n1,a,c\n", "linked to"),
+        ("from_id,to_id,weight\na,b,5\nb,c,2\nc,a,1\n", "linked to"),
         ("source,target\na,b\nb,c\nc,a\n", "linked to"),
         ("# NetworkX\na b 0.5\nb c 2.0\nc a 1e-3\n", "linked to"),
         ("a\tb\nb\tc\nc\ta\n", "linked to"),

@@ -141,8 +141,9 @@ def overrule(schema: TableSchema, choices: TableChoices, table: str) -> None:
     given, names = choices.get("columns", {}), schema.layout.names
     if schema.rows == "ignored" or (schema.rows == UNSURE and not given):
         return
+    present = set(names)
     for name in (*choices.get("key", ()), *given):
-        if name not in names:
+        if name not in present:
             known = ", ".join(map(repr, names[:20]))
             raise InputError(f"{table}: the schema's column {name!r} is not among its {known}.")
     if schema.rows == UNSURE:

@@ -16,7 +16,9 @@ from kgalign.io.tables import Source, Table, TextTable, in_memory, open_tables
 
 _PAPERS = re.compile(
     r"(?i)(read_?me|licen[cs]e|notice|copying|changelog|\w*\dsums?|checksums?)\b.*\.txt$"
+    r"|(.*[-_.])?(datapackage|manifest|meta|metadata|schema|stats|info)\.json$"
 )
+"""What describes the data, under a name that could be a table's."""
 _RUN_MARKS = ("state/matching.safetensors", "checkpoint/kgalign-job.json")
 """A finished run has the first, and an unfinished one the second."""
 

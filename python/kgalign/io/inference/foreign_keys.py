@@ -111,7 +111,7 @@ def _doubt(part: Part, name: str, found: list[Target]) -> None:
 def _make_edges(part: Part, parts: list[Part]) -> None:
     """A table that has two references and nothing to call its own joins those two entities."""
     schema, name = part.schema, part.table.stem
-    references = [n for n in schema.layout.names if n in schema.named("reference")]
+    references = sorted(schema.named("reference"), key=schema.layout.names.index)
     if len(references) != 2 or schema.doubts or schema.rows != "entities":
         return
     if any(c.table == name for other in parts for c in other.schema.columns.values()):

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from kgalign.graph.sorting import are_surely_distinct
 from kgalign.io.cells import Part, as_keys
 from kgalign.io.inference import words
+from kgalign.io.inference.references import is_kin
 from kgalign.io.schema import Column
 from kgalign.io.tables.typed import PANDAS_INDEX
 from kgalign.io.terms import IRI, contiguous, is_empty, matches
@@ -47,7 +48,8 @@ def _choose_key(
     indexes = [name for name in filled if is_index(part, name)]
     filled = [name for name in filled if name not in indexes]
     first = filled[0] if filled and not is_foreign(filled[0]) else None
-    filled = [name for name in filled if not is_foreign(name)]
+    has_foreign = any(map(is_foreign, filled))
+    filled = [name for name in filled if not is_foreign(name) and not is_kin(name)]
 
     called = [name for name in filled if words.is_key_word(name)]
     sure = [name for name in called if words.squeezed(name) in words.KEYS or is_own(name)]
@@ -68,7 +70,9 @@ def _choose_key(
             part.schema.doubts.append(fault)
             return
 
-    fitting = [name for name in called if name not in sure and not _fault(part, name)]
+    # Beside one reference, a further `x_id` is more likely another than the key.
+    rest = [] if has_foreign else [name for name in called if name not in sure]
+    fitting = [name for name in rest if not _fault(part, name)]
     if len(fitting) > 1:
         part.schema.doubts.append(
             f"{part.table.name}: can't tell which column is the key: {fitting[0]!r} or "

@@ -154,7 +154,7 @@ def top_line(preview: Preview) -> int:
     rows, usual = preview.rows, usual_width(preview)
     filled = {line: sum(map(bool, row)) for line, row in rows.items()}
     fewest = max(median_low(filled.values()) // 2 + 1, min(usual, 2))
-    full = [line for line in rows if filled[line] >= fewest and len(rows[line]) >= usual]
+    full = [line for line in rows if filled[line] >= fewest and filled_width(rows[line]) >= usual]
     # A title or a note with commas in it may have as many. The header then has the better words.
     headers = [line for line in full[: _ROWS_ABOVE + 1] if is_header(preview, line)]
     best = max(headers, key=lambda line: sum(map(words.is_header_word, rows[line])), default=None)
@@ -223,6 +223,7 @@ def choose_dialect(table: Table, columns: Columns, choices: TableChoices) -> Dia
         return (
             not is_prose and find_header(table, preview, columns) is not None,
             evenness == 1 and (is_rare or (is_wide and dialect.delimiter != " ")),
+            evenness == 1 and _has_header_words(preview.below(None)[0]),
             splits_most and is_rare,
             evenness == 1 and is_wide,
             splits_most and dialect.delimiter != " ",

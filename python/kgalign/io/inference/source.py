@@ -40,7 +40,7 @@ def propose(contents: Contents, attributes: Contents | None, choices: Choices) -
     parts = []
     for table in (*contents.tables, *beside):
         schema = propose_shape(table, chosen[table.stem], of_values=table in beside)
-        if contents.is_folder and "rows" not in chosen[table.stem] and _is_links(table, schema):
+        if contents.is_folder and "rows" not in chosen[table.stem] and _is_aside(table, schema):
             schema = TableSchema(schema.layout, "ignored")
         overrule(schema, chosen[table.stem], table.name)
         parts.append(Part(table, schema))
@@ -103,10 +103,10 @@ def _share_headers(tables: list[Table], chosen: dict[str, TableChoices]) -> None
                 chosen[table.stem] = given | chosen[table.stem]
 
 
-def _is_links(table: Table, schema: TableSchema) -> bool:
-    """Known links that lie in a graph's folder are no part of the graph."""
+def _is_aside(table: Table, schema: TableSchema) -> bool:
+    """An empty file and known links, if they lie in a graph's folder, are no part of it."""
     first = next(iter(table.preview(schema.layout.dialect).rows.values()), [])
-    return [*map(words.stem, first[:2])] == ["left", "right"]
+    return [*map(words.stem, first[:2])] in ([], ["left", "right"])
 
 
 def _is_kgx(part: Part) -> bool:
@@ -218,7 +218,7 @@ def _keep_apart(entities: list[Part], parts: list[Part]) -> None:
 def _name_attributes_apart(entities: list[Part]) -> None:
     """Tables share an attribute by its name, unless it is a name in one and a value in another."""
     kinds: dict[str, set[str]] = defaultdict(set)
-    for part in entities:
+    for part in (part for part in entities if len(part.cells.lines)):
         for attribute, kind in part.schema.naming().items():
             kinds[attribute].add(kind)
     for part in entities:

@@ -31,6 +31,7 @@ _LOOSE_ENDS: _Ends = (
 )
 """Words that go together. `source` is a head beside `target`, and a value's origin elsewhere."""
 _ATTRIBUTES = ("attribute", "variable", "property", "attr", "prop")
+_NAMES = (*words.WHOLE_NAMES, "title")
 _ORIGINS = ("source", "from")
 _VALUES = ("value", "literal")
 _LOOSE_RELATIONS = ("type", "label", "key", "p", "r")
@@ -132,13 +133,20 @@ def propose(
 
     keys = [n for n in (*others, places["head"]) if words.is_key_word(names[n]) and is_varied(n)]
     is_described = any(words.is_header_word(names[n]) for n in further if n not in keys)
-    if not may_be_entities or ends_go_together(names, places, SURE_ENDS):
+    is_named = any(words.squeezed(names[n]) in _NAMES for n in further)
+    is_loose = "relation" not in places or words.stem(names[places["relation"]]) in _LOOSE_RELATIONS
+    if not may_be_entities:
         is_entities = is_open = False
+    elif ends_go_together(names, places, SURE_ENDS):
+        is_entities, is_open = bool(keys) and is_named and is_loose, False
     elif ends_go_together(names, places, _LOOSE_ENDS):
-        is_entities, is_open = bool(keys and is_described), bool(texts) and "relation" not in places
+        is_entities = bool(keys) and is_described
+        are_apart = {*cells[places["head"]]}.isdisjoint(cells[places["tail"]])
+        is_open = (bool(texts) and "relation" not in places) or (
+            is_named and is_loose and are_apart
+        )
     else:
         relation = places["relation"]
-        is_loose = words.stem(names[relation]) in _LOOSE_RELATIONS
         is_origin = words.stem(names[places["head"]]) in _ORIGINS
         has_more = bool(further) or (
             len(cells[relation]) >= MANY_RELATIONS

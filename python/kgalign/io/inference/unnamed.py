@@ -14,6 +14,7 @@ from kgalign.io.terms import NUMBER, among, is_empty, matches
 
 _SAMPLE_ROWS = 100_000
 """The first hundred rows of a dump may all be about one entity, or of one relation."""
+_WEIGHTS = ("weight", "w", "count", "score")
 _SERIAL = re.compile(r"\d|://")
 
 
@@ -44,7 +45,7 @@ def propose(
     why = f"it has {width} columns, and {', '.join(top)[:120]!r} is not clearly a header"
     if width in (2, 3):
         sample = _Sample(table, layout, width)
-        if not of_values and not is_worded and sample.is_edge_list():
+        if not of_values and not is_worded and sample.is_edge_list(top[2:3]):
             return positional(layout if headed else as_triples, "edges", ENDS)
         if width == 3:
             if not sample.is_under_attributes(
@@ -77,12 +78,13 @@ class _Sample:
                 break
         self.distinct = [pc.unique(pa.chunked_array(own, pa.string())) for own in chunks]
 
-    def is_edge_list(self) -> bool:
+    def is_edge_list(self, third: list[str]) -> bool:
         """Whether two columns draw on the same identifiers, and any third is a weight."""
         heads, tails, *weights = self.distinct
         if weights:  # Triples of three ids look the same, so not everything may be whole.
             all_ids = all(matches(column, r"^\d+$").all() for column in self.distinct)
-            if all_ids or not matches(weights[0], NUMBER).all():
+            is_called_weight = any(words.squeezed(name) in _WEIGHTS for name in third)
+            if (all_ids and not is_called_weight) or not matches(weights[0], NUMBER).all():
                 return False
         is_like_relations = 4 * len(tails) < len(heads)
         return (
@@ -93,8 +95,10 @@ class _Sample:
     def is_under_attributes(self, top: list[str], is_header: bool) -> bool:
         """Whether the row on `top` of three columns names attributes, as `id,name,born` does."""
         heads, middles, tails = self.distinct
-        if len(top) < 3 or among(middles, top[1:2]).any() or top[1].lower() in words.RELATION_WORDS:
+        if len(top) < 3 or top[1].lower() in words.RELATION_WORDS:
             return False
+        if among(middles, top[1:2]).any():
+            return is_header and words.squeezed(top[0]) in words.KEYS
         if words.is_key_word(top[0]) and self.count and not among(heads, top[:1]).any():
             return True
         # Entities have a row each, and seldom refer to one another.

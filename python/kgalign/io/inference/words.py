@@ -69,7 +69,7 @@ def words(name: str) -> list[str]:
 
 def stem(name: str) -> str:
     """`subject` for `Subject ID` and `subject_uri`."""
-    return re.sub(r"(?<=...)(id|uri|iri)$", "", squeezed(name))
+    return re.sub(r"(?:(?<=...)|(?<=^to))(id|uri|iri)$", "", squeezed(name))
 
 
 def is_key_word(name: str) -> bool:

@@ -113,7 +113,7 @@ def _shown(column: pa.Array) -> list[str] | None:
     return [cell if isinstance(cell, str) else ", ".join(filter(None, cell)) for cell in cells]
 
 
-@dataclass
+@dataclass(eq=False)
 class TypedTable(Table):
     name: str
     stem: str
