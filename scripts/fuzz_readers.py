@@ -13,6 +13,7 @@ import io
 import pickle
 import sys
 import tempfile
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -25,7 +26,7 @@ with atheris.instrument_imports(include=["kgalign"]):
     from kgalign.errors import InputError
     from kgalign.features.values import parse_values
     from kgalign.graph import KnowledgeGraph
-    from kgalign.io import load, parquet  # noqa: F401 (to instrument it)
+    from kgalign.io import inspect, load
     from kgalign.io.graphs import read_graph
     from kgalign.io.images import read_images
     from kgalign.io.keyed import Keys
@@ -33,6 +34,9 @@ with atheris.instrument_imports(include=["kgalign"]):
     from kgalign.io.links.review import read_review
     from kgalign.io.log import Log
     from kgalign.io.names import read_names
+    from kgalign.io.schema import Choices
+    from kgalign.io.schema_file import read_choices
+    from kgalign.io.tables import json_rows, parquet  # noqa: F401 (to instrument them)
 
 KEYS = [Keys(pa.array(["a", "b"]), pa.array(["0", "1"]))]
 
@@ -40,6 +44,7 @@ KEYS = [Keys(pa.array(["a", "b"]), pa.array(["0", "1"]))]
 WORDS = (
     '" "" \t \n \r \r\n , ; | @@@ # ^^ @en <e:a> _: \\u \\U0010ffff \\ud800 \ufeff \xa0 ² ٣ ½ '
     "head relation tail id value lang left right label decision sep= @prefix "
+    "name source target type key ignored edges triples reference names table :TYPE match "
     "e99 e-99 - + . / : ## 0000 9999 31 sep T12:00 pm Z &e; &#13; ]]> <<( )>> *a &a ! {} []"
 )
 ID_LAYOUT = ["ent_ids_1", "triples_1", "ent_ids_2", "triples_2", "ref_pairs", "training_attrs_1"]
@@ -52,11 +57,24 @@ def check(graph: KnowledgeGraph) -> None:
 
 
 def graph(path: Path) -> None:
-    check(read_graph(path, None, "left", Log()))
+    check(found := read_graph(path, None, Choices(), "left", Log()))
+    printed = read_choices(tomllib.loads(inspect(path)))
+    again = read_graph(path, None, printed, "left", Log())
+    assert again.entities.equals(found.entities) and again.literals.equals(found.literals)
+
+
+def schema(path: Path) -> None:
+    table = path.with_name("table.csv")
+    table.write_text("id,name,boss,tags\n1,Ann,2,a;b\n2,Bob,1,\n")
+    check(read_graph(table, None, read_choices(path), "left", Log()))
+
+
+def tables(path: Path) -> None:
+    graph(unpacked(path, ["people.csv", "clubs.csv", "knows.tsv"]))
 
 
 def attributes(path: Path) -> None:
-    check(read_graph([], path, "left", Log()))
+    check(read_graph([], path, Choices(), "left", Log()))
 
 
 def links(path: Path) -> None:
@@ -75,13 +93,18 @@ def images(path: Path) -> None:
     read_images(path, KEYS, Log())
 
 
-def id_layout(path: Path) -> None:
+def unpacked(path: Path, names: list[str]) -> Path:
+    """A folder of files with these names, whose contents stand between form feeds."""
     folder = path.with_name(path.name + ".folder")
     folder.mkdir(exist_ok=True)
-    contents = path.read_bytes().split(b"\f") + [b""] * len(ID_LAYOUT)
-    for name, content in zip(ID_LAYOUT, contents, strict=False):
+    contents = path.read_bytes().split(b"\f") + [b""] * len(names)
+    for name, content in zip(names, contents, strict=False):
         (folder / name).write_bytes(content)
-    check(load(folder).left)
+    return folder
+
+
+def id_layout(path: Path) -> None:
+    check(load(unpacked(path, ID_LAYOUT)).left)
 
 
 def values(path: Path) -> None:
@@ -100,6 +123,33 @@ def saved(save: Callable[[io.BytesIO], None]) -> bytes:
 TARGETS: list[tuple[Callable[[Path], object], str, bytes]] = [
     (graph, "csv", b'Title\n\nhead,relation,tail\na,r,"b,\n""c"\n# no\nb,born,1990-01-02,\n'),
     (graph, "tsv", b'<e:a>\tr\t"x\\u00e9"@en\r\ne:b\tr\t5^^<e:t>\r\ne:b\tname\t"open\r\n'),
+    (graph, "csv", b'People\nrec_id,first,last,boss,type\n1,Ann,"Lee, Jr",2,P\n2,Bo,Ray,,P\n'),
+    (graph, "csv", b"source,target,weight\na,b,0.5\nb,a,1\n"),
+    (
+        graph,
+        "tsv",
+        b"id\tnode1\tlabel\tnode2\nE\tQ1\tP\t'a'@en\nF\tE\tP\t^1990-01-00T00:00:00Z/10\n",
+    ),
+    (graph, "jsonl", b'{"id":1,"a":{"b":[1,"x"]},"c":null}\n{"id":2,"a":[{"b":true}],"c":1.5}\n'),
+    (graph, "json", b'{"nodes":[{"id":"a","name":"A"}],"links":[{"source":"a","target":"a"}]}'),
+    (
+        graph,
+        "jsonld",
+        b'{"@context":{"@vocab":"e:","k":{"@type":"@id"}},"@id":"a","k":"b","n":[1]}',
+    ),
+    (tables, "d", b"id,name,club_id\n1,Ann,1\n2,Bo,1\n\fid,name\n1,Ajax\n\fsource\ttarget\n1\t2\n"),
+    (
+        tables,
+        "d",
+        b"id:ID(P),n:int[],:LABEL\n1,2;3,A\n\f:ID(C)\n1\n\f:START_ID(P)\t:END_ID(C)\n1\t1\n",
+    ),
+    (
+        schema,
+        "toml",
+        b'rows="entities"\nkey=["id"]\nheader=1\ndelimiter=","\nquote="\'"\nencoding="latin1"\n'
+        b'[columns]\nboss="reference"\ntags={role="class",separator=";"}\n',
+    ),
+    (links, "csv", b"id_l,id_r,match,score,note\na,b,yes,0.9,x\nc,d,-1,5%,\n"),
     (graph, "csv.gz", gzip.compress(b"x;y;z\n1;r;2\n2;s;1\n")),
     (attributes, "csv", b's|p|o|lang|datatype\na|p|"5"^^xsd:int||\nb|p|x|fr|<e:t>\n'),
     (graph, "ttl", b'@prefix : <e:> . :a :p [ :q "x\\u00e9"@fr, 1 ], <<( :a :p :b )>>, (_:b) .'),
@@ -114,7 +164,7 @@ TARGETS: list[tuple[Callable[[Path], object], str, bytes]] = [
     (
         graph,
         "pq",
-        saved(lambda to: pq.write_table(pa.table({"s": ["a"], "p": [1], "o": [0.5]}), to)),
+        saved(lambda to: pq.write_table(pa.table({"id": ["a"], "p": [[1]], "o": [0.5]}), to)),
     ),
     (links, "ttl", b"@prefix l: <e:> .\nl:a\tl:b\n"),
     (links, "txt", b"<e:a> <SameAs> <e:b> .\nb = c\n"),

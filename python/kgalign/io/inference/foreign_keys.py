@@ -13,7 +13,7 @@ from kgalign.io.schema import ENDS, UNSURE, Column, TableChoices, TableSchema
 from kgalign.io.terms import identifiers
 
 _SAMPLE = 500
-_NOWHERE = Target("", "", pa.array([], pa.string()), ())
+_NOWHERE = Target("", "", pa.array([], pa.string()), set())
 
 
 def propose_references(

@@ -184,15 +184,16 @@ def _is_like_data(preview: Preview, line: int, header: int) -> bool:
 def is_header(preview: Preview, line: int) -> bool:
     """Whether a row is clearly a header of a table with a column for each attribute."""
     top, chance = preview.rows[line], []
-    recurring = 0
+    recurring = known = 0
     for cell, column in zip(top, _columns_below(preview, line), strict=False):
         counts = Counter(column)
         recurring += cell in counts
+        known += cell not in counts and words.is_header_word(cell)
         # Good and Turing's estimate of the chance of a new value, and the chance of its shape.
         new = sum(count == 1 for count in counts.values())
         alike = sum(_has_digit(other) == _has_digit(cell) for other in column)
         chance.append((min(new, alike) + 1) / (len(column) + 1) if cell else 1)
-    if sum(map(words.is_header_word, top)) > recurring:
+    if known > min(recurring, 1):
         return True
     return not recurring and math.prod(chance) < _CHANCE_OF_DATA
 

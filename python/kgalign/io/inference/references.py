@@ -4,9 +4,9 @@ A count of 2 children is also the key of row 2, so whole numbers need more to sh
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,7 @@ _SPREAD_VALUES = 20
 """Fewer numbers than this can span a table's keys by chance, as the grades of a small class do."""
 _REACH = 0.8
 """Ten references that are drawn evenly get this far up a table's keys nine times in ten."""
+_NAMES_KEPT = 1 << 12
 _WHOLE = re.compile(r"\d{1,18}")
 _SHORTEST_CODE = 2
 """Keys of one letter are as easily met by a grade or a sex."""
@@ -38,11 +39,11 @@ class Target:
     name: str
     key: str
     keys: pa.Array
-    found: Collection[str]
+    found: set[str]
     """Those of its keys that occur in any column's sample."""
 
     def share(self, values: set[str]) -> float:
-        return sum(value in self.found for value in values) / len(values)
+        return len(values & self.found) / len(values)
 
     @cached_property
     def numbers(self) -> Indices:
@@ -82,16 +83,30 @@ def naming(column: str, table: str) -> int:
 
     It is 0 if it does not, and highest for the longest whole name: `order_items` before `items`.
     """
-    own, other = _stem(column), words.words(table)
-    endings = ["".join(own[start:]) for start in range(len(own))]
-    endings += [ending.removesuffix("id") for ending in endings]
-    for start in range(len(other)):
-        singulars = words.singular(plural := "".join(other[start:]))
-        if own == words.words(column):  # `orders` is how many there are.
-            singulars = singulars - {plural} or singulars
-        if not singulars.isdisjoint(endings):
-            return 2 * (len(other) - start) + (start == 0)
+    endings, is_bare = _endings(column)
+    for rank, plural, singulars in _forms(table):
+        shared = endings & singulars
+        is_count = is_bare and shared == {plural} and len(singulars) > 1  # As `orders` is.
+        if shared and not is_count:
+            return rank
     return 0
+
+
+@lru_cache(_NAMES_KEPT)
+def _endings(column: str) -> tuple[set[str], bool]:
+    """The ways to end a column's name before any `id`, and whether it has none."""
+    own = _stem(column)
+    endings = {"".join(own[start:]) for start in range(len(own))}
+    return endings | {ending.removesuffix("id") for ending in endings}, own == words.words(column)
+
+
+@lru_cache(_NAMES_KEPT)
+def _forms(table: str) -> list[tuple[int, str, set[str]]]:
+    own = words.words(table)
+    plurals = (
+        (2 * (len(own) - start) + (start == 0), "".join(own[start:])) for start in range(len(own))
+    )
+    return [(rank, plural, words.singular(plural)) for rank, plural in plurals]
 
 
 def is_kin(column: str) -> bool:
@@ -110,7 +125,6 @@ def targets_of(
         return [], True
     is_called_key = words.is_key_word(column)
 
-    @cache
     def is_named(target: Target) -> int:
         is_its_key = target.key == column and words.squeezed(column) not in words.KEYS
         return naming(column, target.name) + is_its_key

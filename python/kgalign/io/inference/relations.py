@@ -92,7 +92,7 @@ def _references(draft: Draft, heads: pa.Array, rows: Mask) -> Iterator[int]:
     """The relations among these rows whose tails are keys, and are not just spelt like them."""
     order = np.flatnonzero(rows)[np.argsort(draft.relation[rows], kind="stable")]
     codes, starts = np.unique(draft.relation[order], return_index=True)
-    target = Target("", "", heads, ())
+    target = Target("", "", heads, set())
     for code, own in zip(codes, np.split(order, starts[1:]), strict=False):
         name, sample = draft.relations[code].as_py(), draft.tails[own[:: 1 + len(own) // _SAMPLE]]
         target.found = set(draft.words.take(sample[draft.is_entity[sample]]).to_pylist())

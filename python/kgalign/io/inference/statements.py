@@ -47,6 +47,8 @@ _PROPERTIES = words.REMARKS | words.vocabulary(
 class _Statements(Columns):
     def named(self, header: Sequence[str]) -> dict[str, int] | None:
         """The head's and the tail's places, and the relation's if there is one."""
+        if len(header) < len(ENDS):
+            return None
         found, stems = self.found(header), list(map(words.stem, header))
         if {"subject", "predicate"} <= {*stems}:  # KGX has a `relation` too, for the source's own.
             found["relation"] = stems.index("predicate")

@@ -14,7 +14,7 @@ from kgalign.io.log import Log
 
 _OPENING = re.compile(rb"(?=<<\()")
 _PIECE_BYTES = 1 << 16
-"""A piece with a bad line is parsed again a line at a time, so pieces are small."""
+"""A piece with a bad line is parsed again, in halves, so pieces are small."""
 _BAD_SHARE = 0.01
 """Real dumps have far fewer bad lines. With more, the format or the encoding is wrong."""
 _FEW_LINES, _BAD_SHARE_OF_FEW = 10, 0.25
@@ -59,26 +59,38 @@ def parse_lines(file: File, syntax: Any, log: Log) -> Iterator[Any]:
 
 
 def _parse_pieces(file: File, syntax: Any, log: Log) -> Iterator[list[Any]]:
+    import pyoxigraph as ox
+
     good, bad, number = 0, 0, 1
     faults: list[tuple[int, str, str]] = []
-    for piece in _pieces(file):
-        breaks = piece.count(b"\n") or piece.count(b"\r")
+
+    def sound_quads(text: bytes, first: int, count: int) -> list[Any]:
+        """The quads of `count` lines. If any is bad, each half is tried on its own."""
+        nonlocal bad
         try:
-            quads = list(parse(file, [piece], syntax))
+            nests = b"<<(" in text
+            quads = list(
+                parse(file, [text], syntax) if nests else ox.parse(text, syntax, lenient=True)
+            )
             # The lenient parser lets an IRI that is never closed run on into the next line.
-            is_sound = len(quads) >= breaks or not any(map(_spans_lines, quads))
-        except SyntaxError:
-            is_sound = False
-        if not is_sound:
-            quads = []
-            for offset, line in enumerate(piece.splitlines()):
-                try:
-                    quads += list(parse(file, [line + b"\n"], syntax))
-                except SyntaxError as error:
-                    if (bad := bad + 1) <= _LINES_SHOWN:
-                        text = line[:200].decode(errors="replace")
-                        faults.append((number + offset, cause_of(error), text))
-        good, number = good + len(quads), number + breaks
+            if count <= 1 or len(quads) >= count or not any(map(_spans_lines, quads)):
+                return quads
+        except SyntaxError as error:
+            if count <= 1:
+                if (bad := bad + 1) <= _LINES_SHOWN:
+                    faults.append(
+                        (first, cause_of(error), text[:200].decode(errors="replace").strip())
+                    )
+                return []
+        lines = text.splitlines(keepends=True)
+        half = len(lines) // 2
+        above = sound_quads(b"".join(lines[:half]), first, half)
+        return above + sound_quads(b"".join(lines[half:]), first + half, len(lines) - half)
+
+    for piece in filter(None, _pieces(file)):
+        count = (piece.count(b"\n") or piece.count(b"\r")) + (not piece.endswith((b"\n", b"\r")))
+        quads = sound_quads(piece, number, count)
+        good, number = good + len(quads), number + count
         if bad > max(_LINES_TO_GIVE_UP, good):
             break
         yield quads

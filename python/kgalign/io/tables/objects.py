@@ -10,8 +10,13 @@ import pyarrow as pa
 from kgalign.io import limits
 from kgalign.io.tables.typed import as_lists
 
+_PLAIN = (str, int, float, type(None))
+_CONTAINERS = (dict, list, tuple, set, np.ndarray, Mapping)
+
 
 def cell_as_text(cell: object) -> str | None:
+    if type(cell) is str:
+        return cell
     if isinstance(cell, float):
         return None if math.isnan(cell) else str(cell).removesuffix(".0")
     return cell if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
@@ -33,11 +38,11 @@ class Fields:
             for name, value in record.items():
                 self._add(str(name), value, 1)
             self.rows += 1
-            limits.check_count(self._where, len(self), limits.COLUMNS, "columns")
+            limits.check_count(self._where, len(self._found), limits.COLUMNS, "columns")
         return self
 
     def _add(self, name: str, value: object, depth: int) -> None:
-        if isinstance(value, Mapping | list | tuple | set | np.ndarray):
+        if not isinstance(value, _PLAIN) and isinstance(value, _CONTAINERS):
             limits.check_count(self._where, depth, limits.JSON_NESTING, "nested values")
             limits.check_count(self._where, len(name), limits.NAME_BYTES, "bytes a field's name")
             if isinstance(value, Mapping):
