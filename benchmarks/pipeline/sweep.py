@@ -13,6 +13,7 @@ import re
 import tempfile
 from pathlib import Path
 
+import tables
 from harness import ALIGN, header, python, row, write_inputs
 
 import kgalign
@@ -21,6 +22,8 @@ SAME_AT_ANY_SIZE = ["--help", "info", "config", "datasets list", "demo"]
 FIRST_RUN = "align ... --out run"
 COMMANDS = [
     *SAME_AT_ANY_SIZE,
+    "inspect left.tsv",
+    "inspect people.csv",
     FIRST_RUN,
     "align ... --out none --model none",
     "align ... --out sinkhorn --matcher sinkhorn",
@@ -42,6 +45,7 @@ FUNCTIONS = {
         "kgalign.ops",
         "kgalign.synthetic_pair(N)",
         "kgalign.load('left.tsv', 'right.tsv', links='seeds.tsv')",
+        "kgalign.load('people.csv', 'people.csv')",
         "kgalign.Run.open('run').links",
     ],
     "task = kgalign.synthetic_pair(N, unmatched=0.1, seed=1)": [
@@ -91,6 +95,7 @@ def sweep(entities: int, only: str, first: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         folder, task = Path(name), kgalign.synthetic_pair(entities, unmatched=0.1, seed=2027)
         write_inputs(task, folder)
+        tables.write(folder / "people.csv", entities, len(tables.NAMES))
         entity = task.left.entities[task.test_links[0, 0]].as_py()
         for command in COMMANDS:
             wanted = re.search(only, command) or command == FIRST_RUN

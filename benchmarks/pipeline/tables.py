@@ -102,8 +102,7 @@ def main() -> None:
     options = parser.parse_args()
     rows = options.rows
     cases = [(kind, rows, 7) for kind in options.formats.split(",")]
-    cases += [("csv", rows // 10, 7), ("csv", rows // 10, 70), ("csv", rows // 10, 700)]
-    cases += [("csv", rows, 70), ("csv", 10 * rows, 7)]
+    cases += [("csv", rows // 10, 7), ("csv", 10 * rows, 7), ("csv", rows, 70)]
 
     header("Table", "Rows", "Columns", "Seconds", "pyarrow", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:

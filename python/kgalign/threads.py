@@ -15,7 +15,7 @@ _MOST_THREADS = 8
 
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `map`, but it works a few items ahead. Results and errors keep their order."""
+    """Like `map`, but it works a few items ahead."""
     threads = min(pa.cpu_count(), _MOST_THREADS)
     running: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -312,6 +312,13 @@ def test_a_table_of_entities_may_be_given_as_the_attributes():
     assert (edges(graph), names(graph)) == ({("a", "linked to", "b")}, {"a": "Ann", "b": "Bob"})
 
 
+def test_two_tables_may_describe_the_same_entities():
+    graph = load_left(
+        {"id": [7], "name": ["Ann"]}, attributes=({"id": [7], "age": [30]}, None)
+    ).left
+    assert values(graph) == {("7", "name", "Ann"), ("7", "age", "30")}
+
+
 def test_every_row_is_accounted_for(write):
     task = load_left(write("a.csv", "Customers\n" + CLEAN + "\n" + CLEAN))
     assert set_aside(task) == {

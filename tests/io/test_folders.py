@@ -123,6 +123,10 @@ def test_links_and_runs_that_lie_in_the_folder_are_no_part_of_the_graph(read):
             {"a.csv": CLUBS, "b.csv": CLUBS, "c.csv": "head,relation,tail\n1,r,2\n"},
             "b.csv: its key '1' is in .*a.csv too",
         ),
+        (
+            {"people.csv": PEOPLE, "knows.csv": "source,target\n1,2\n1,7\n1,8\n1,9\n"},
+            "knows.csv: can't tell whether the column 'target' holds keys of 'people'",
+        ),
         ({"a.csv": CLUBS, "a.tsv": CLUBS}, "would both be the table 'a'"),
         ({"a.csv": CLUBS, "b.obo": ""}, "b.obo: this is OBO"),
         ({"notes.md": ""}, "no file in it is named as a table or RDF is"),
@@ -132,6 +136,13 @@ def test_links_and_runs_that_lie_in_the_folder_are_no_part_of_the_graph(read):
 def test_faults_and_doubts_are_named(read, files, message):
     with pytest.raises(InputError, match=message):
         read(files)
+
+
+def test_a_reference_is_found_once_its_table_s_key_is_settled(write):
+    write("data/clubs.csv", CLUBS + "2,AS Roma\n")
+    folder = write("data/people.csv", PEOPLE).parent
+    schema = write("schema.toml", kgalign.inspect(folder).replace('key = "?"', 'key = "id"'))
+    assert edges(load_left(folder, schemas=(schema, None)).left) == MEMBERS
 
 
 def test_neo4j_admin(read):

@@ -82,12 +82,12 @@ def _propose_end(part: Part, name: str, values: set[str], targets: list[Target])
     column = part.schema.columns[name]
     if column.role == "tail" and statements.holds_values(name):
         return
-    found, sure = targets_of(f"{name} id", values, _NOWHERE, targets)
+    found, _ = targets_of(f"{name} id", values, _NOWHERE, targets, mixed=True)
     if len(found) == 1:
         part.schema.columns[name] = replace(column, table=found[0].name)
         if column.role == "tail" and part.schema.rows == "triples":
             part.schema.rows = "edges"
-    elif not sure:
+    elif found := found or [target for target in targets if values & target.found]:
         _doubt(part, name, found)
 
 

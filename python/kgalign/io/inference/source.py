@@ -5,23 +5,20 @@ from collections import defaultdict
 from dataclasses import replace
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.io.cells import Part
-from kgalign.io.inference import keys, neo4j, statements, words
+from kgalign.io.inference import keys, neo4j, words
 from kgalign.io.inference.foreign_keys import propose_references
+from kgalign.io.inference.identifiers import is_kgx, propose_prefixes
 from kgalign.io.inference.references import naming
 from kgalign.io.inference.roles import propose_names_and_classes
 from kgalign.io.inference.shapes import propose_shape
-from kgalign.io.schema import ENDS, UNSURE, Choices, Column, TableChoices, TableSchema, overrule
+from kgalign.io.schema import UNSURE, Choices, Column, TableChoices, TableSchema, overrule
 from kgalign.io.sources import Contents
 from kgalign.io.tables import Table
-from kgalign.io.terms import matches
 
 _HEADER_FILE = re.compile(r"(?i)(.+?)[-_.]?headers?")
-_PIECE = re.compile(r"(?i)(part|data)[-_.]\d.*|\d+(_\d+)?")
-"""How Spark, DuckDB and Hive name the pieces of one table."""
 _SINGLE_VALUED = ("name", "description")
 """In KGX, any other column may hold a list."""
 
@@ -47,16 +44,16 @@ def propose(contents: Contents, attributes: Contents | None, choices: Choices) -
     used = [part for part in parts if part.schema.rows not in ("ignored", UNSURE)]
     entities = [part for part in used if part.schema.has_entities]
 
-    is_global = bool(contents.rdf or beside) or _has_global_identifiers(used)
-    is_several = contents.is_folder or len(used) > 1
     for part in entities:
         _propose_columns(part, chosen[part.table.stem], used)
-        prefix = f"{part.table.stem}/" if is_several and not is_global else ""
-        part.schema.prefix = chosen[part.table.stem].get("prefix", prefix)
+        part.schema.prefix = chosen[part.table.stem].get("prefix", "")
+    own = [part for part in used if part.table not in beside]
+    free = [p for p in own if p.schema.has_entities and "prefix" not in chosen[p.table.stem]]
+    propose_prefixes(contents, own, free)
     settled = [part for part in entities if part.schema.key is not None]
-    if is_global and len(settled) > 1:
-        _keep_apart([p for p in settled if "prefix" not in chosen[p.table.stem]], used)
     propose_references(settled, used, chosen)
+    if len(settled) < len(entities) or any(part.schema.rows == UNSURE for part in parts):
+        _wait_for_keys(settled, chosen)
     for part in entities:
         if part.schema.has_entities:
             stated = chosen[part.table.stem].get("columns", {})
@@ -90,7 +87,7 @@ def _share_headers(tables: list[Table], chosen: dict[str, TableChoices]) -> None
             layout = propose_shape(table, chosen[table.stem]).layout
             if neo4j.is_header(layout.names) and len(table.preview(layout.dialect).rows) == 1:
                 headers[found[1]] = layout
-                chosen[table.stem] = {"rows": "ignored"} | chosen[table.stem]  # type: ignore[assignment]
+                chosen[table.stem].setdefault("rows", "ignored")
     for table in tables:
         owners = [name for name in headers if table.stem.startswith(name)]
         if owners and "rows" not in chosen[table.stem]:
@@ -109,37 +106,13 @@ def _is_aside(table: Table, schema: TableSchema) -> bool:
     return [*map(words.stem, first[:2])] in ([], ["left", "right"])
 
 
-def _is_kgx(part: Part) -> bool:
-    layout = part.schema.layout
-    if not {"id", "category"} <= set(layout.names):
-        return False
-    cells = part.table.preview(layout.dialect).column(layout.names.index("category"), layout.header)
-    return bool(cells) and all("biolink:" in cell for cell in cells)
-
-
-def _has_global_identifiers(parts: list[Part]) -> bool:
-    """Whether the tables are in a format for graphs, in which no two nodes have one identifier."""
-    for part in parts:
-        schema = part.schema
-        if schema.literals == "kgtk" or neo4j.propose(schema.layout) or _is_kgx(part):
-            return True
-        if schema.rows == "triples":
-            places = schema.places(*ENDS)
-            is_named = statements.TRIPLES.named(schema.layout.names) is not None
-            if not is_named or statements.ends_go_together(
-                schema.layout.names, places, statements.SURE_ENDS
-            ):
-                return True
-    return all(_PIECE.fullmatch(part.table.stem) for part in parts)
-
-
 def _propose_columns(part: Part, chosen: TableChoices, parts: list[Part]) -> None:
     """Give a table of entities its key, and make each column with no role yet a value."""
     schema, columns = part.schema, part.cells.columns
     is_kgtk = schema.literals == "kgtk" or any(p.schema.literals == "kgtk" for p in parts)
     if is_kgtk and "literals" not in chosen:
         schema.literals = "kgtk"
-    if (is_kgx := _is_kgx(part)) or (is_kgtk and "id" in columns):
+    if (in_kgx := is_kgx(part)) or (is_kgtk and "id" in columns):
         schema.key = ("id",) if schema.key is None else schema.key
     if schema.key is None:
         others = [
@@ -162,8 +135,8 @@ def _propose_columns(part: Part, chosen: TableChoices, parts: list[Part]) -> Non
     for name in schema.layout.names:
         if name in schema.columns or name in (schema.key or ()):
             continue
-        is_list = schema.literals == "kgtk" or (is_kgx and name not in _SINGLE_VALUED)
-        role = "class" if is_kgx and name == "category" else "value"
+        is_list = schema.literals == "kgtk" or (in_kgx and name not in _SINGLE_VALUED)
+        role = "class" if in_kgx and name == "category" else "value"
         if name not in columns or keys.is_index(part, name):
             role = "ignored"
         elif schema.key is None:  # Its role waits for the key, which it may be or refer to.
@@ -172,47 +145,12 @@ def _propose_columns(part: Part, chosen: TableChoices, parts: list[Part]) -> Non
     schema.columns |= roles
 
 
-def _keep_apart(entities: list[Part], parts: list[Part]) -> None:
-    """Where identifiers should be global, see that no two tables use one for different things."""
+def _wait_for_keys(entities: list[Part], chosen: dict[str, TableChoices]) -> None:
+    """Leave open the columns that may refer to a table in doubt, or a printed schema fixes them."""
     for part in entities:
-        if not part.schema.key:
-            part.schema.prefix = f"{part.table.stem}/"
-    keyed = [part for part in entities if part.schema.key]
-    spaces = {part: neo4j.id_space(part.schema.key[0]) for part in keyed if part.schema.key}
-    # neo4j-admin and KGTK let several files describe one node, and a CURIE means one thing.
-    groups = {
-        part: space
-        if neo4j.propose(part.schema.layout) or part.schema.literals == "kgtk"
-        else part.table.stem
-        for part, space in spaces.items()
-        if space or not matches(part.keys, ":").all()
-    }
-    if len(set(groups.values())) < 2:
-        return
-    distinct = {
-        group: pc.unique(pa.chunked_array(part.keys for part in groups if groups[part] == group))
-        for group in dict.fromkeys(groups.values())
-    }
-    counts = pc.value_counts(pa.chunked_array(distinct.values()))
-    shared = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-    if not len(shared):
-        return
-    if any(spaces.values()):
-        homes = {space: part.table.stem for part, space in spaces.items()}
-        for part, space in spaces.items():
-            part.schema.prefix = f"{space}/" if space else ""
-        for part in parts:
-            for name in part.schema.named(*ENDS):
-                column = part.schema.columns[name]
-                home = column.table or homes.get(neo4j.id_space(name))
-                part.schema.columns[name] = replace(column, table=home)
-        return
-    first, second = [part for part in groups if pc.any(pc.equal(part.keys, shared[0])).as_py()][:2]
-    second.schema.prefix = UNSURE
-    second.schema.doubts.append(
-        f"{second.table.name}: its key {shared[0].as_py()!r} is in {first.table.name} too, perhaps "
-        'for something else. Set `prefix`: to "" if they are the same, or else to the table\'s name'
-    )
+        for name in part.schema.named("value"):
+            if words.is_key_word(name) and name not in chosen[part.table.stem].get("columns", {}):
+                part.schema.columns[name] = replace(part.schema.columns[name], role=UNSURE)
 
 
 def _name_attributes_apart(entities: list[Part]) -> None:

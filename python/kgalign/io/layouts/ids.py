@@ -15,7 +15,7 @@ from kgalign.io.inference.layout import Columns
 from kgalign.io.layouts.base import EDGES, Benchmark, build
 from kgalign.io.lines import line_blocks
 from kgalign.io.log import Log, row_at
-from kgalign.io.rows import TABS, rows_of
+from kgalign.io.rows import TABS, rows_of, with_cells
 from kgalign.io.terms import contiguous, identifiers, is_empty
 
 _BATCH_ROWS = 1 << 16
@@ -40,7 +40,7 @@ def name_links(links: pa.Table, folder: Path) -> pa.Table:
     if numeric and find_files(folder, "ent_ids_1"):
         for number, side in enumerate(SIDES, start=1):
             names = _read_names(find_file(folder, f"ent_ids_{number}"), Log())
-            links = links.set_column(number - 1, side, _named(links[side], *names))
+            links = with_cells(links, side, _named(links[side], *names))
     return links
 
 

@@ -80,7 +80,7 @@ def read_rdf(
             limits.check_count(file, sum(counts.values()), limits.ROWS, "triples")
             yield _columns(edges, 3), _columns(values, 5)
     except SyntaxError as error:
-        where = f"{file}:{error.lineno}" if error.lineno else file
+        where = f"{file}:{error.lineno}" if error.lineno and name != "JSON_LD" else file
         raise InputError(f"{where}: not valid {syntax.name}: {cause_of(error)}") from None
     except MemoryError:  # What the parser raises when one token outgrows its buffer.
         raise InputError(

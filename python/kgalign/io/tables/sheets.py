@@ -14,7 +14,6 @@ from itertools import islice
 from typing import Any
 
 _BATCH_CELLS = 1 << 18
-_UNREADABLE = 3
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     float: lambda cell: str(cell).removesuffix(".0"),
     bool: lambda cell: str(cell).lower(),
@@ -45,10 +44,4 @@ if __name__ == "__main__":
     for kind, most in ((resource.RLIMIT_AS, int(sys.argv[1])), (resource.RLIMIT_CORE, 0)):
         now, hard = resource.getrlimit(kind)
         resource.setrlimit(kind, (most if now == resource.RLIM_INFINITY else min(most, now), hard))
-    try:
-        write_sheets()
-    except MemoryError:
-        raise
-    except BaseException as error:  # A panic in calamine is no Exception.
-        print(f"{error}.", file=sys.stderr)
-        sys.exit(_UNREADABLE)
+    write_sheets()

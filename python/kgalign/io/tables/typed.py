@@ -108,8 +108,10 @@ def _shown(column: pa.Array) -> list[str] | None:
             return None
     try:
         cells = as_text(column).to_pylist()
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid:  # Bytes that are not UTF-8.
         return None
+    except pa.ArrowNotImplementedError:  # An error that names the column follows, if it is used.
+        return [""] * len(column)
     return [cell if isinstance(cell, str) else ", ".join(filter(None, cell)) for cell in cells]
 
 

@@ -6,6 +6,7 @@ therefore runs in a process of its own, `sheets.py`, whose memory is limited.
 """
 
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +22,6 @@ from kgalign.io.tables.typed import TypedTable
 
 _INTERPRETER_BYTES = 256 << 20
 """Address space for Python and calamine themselves."""
-_UNREADABLE = 3
 
 
 def open_workbook(file: File) -> list[Table]:
@@ -31,14 +31,15 @@ def open_workbook(file: File) -> list[Table]:
     script, memory = Path(__file__).with_name("sheets.py"), _INTERPRETER_BYTES + most_bytes(file)
     command = [sys.executable, "-P", str(script), str(memory)]
     done = subprocess.run(command, input=content, capture_output=True)
-    cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    if done.returncode == _UNREADABLE and "Cell limit" not in cause:
-        raise InputError(f"{file}: cannot be read as a workbook: {cause[:200]}")
     if done.returncode:
-        raise InputError(
-            f"{file}: it expands to over {limits.GROWTH} times its size, which is the limit. "
-            "Is a cell filled in far from the table? Delete it, or save the sheet as CSV."
-        )
+        complaint = done.stderr.decode(errors="replace").strip()
+        if re.search("MemoryError|memory allocation|Cell limit", complaint):
+            raise InputError(
+                f"{file}: it expands to over {limits.GROWTH} times its size, which is the limit. "
+                "Is a cell filled in far from the table? Delete it, or save the sheet as CSV."
+            )
+        cause = complaint.rpartition("\n")[2].rpartition("Error: ")[2][:200]
+        raise InputError(f"{file}: cannot be read as a workbook: {cause or 'it is damaged'}.")
 
     sheets: dict[str, list[tuple[list[int], pa.RecordBatch]]] = {}
     for piece in done.stdout.splitlines():
