@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ def run_examples(page):
 
 @pytest.fixture
 def example(tmp_path, monkeypatch):
-    for path in (*DOCS.glob("example/*.ttl"), DOCS / "example/known.tsv"):
+    for path in (*DOCS.glob("example/*.ttl"), *DOCS.glob("example/*.?sv")):
         shutil.copy(path, tmp_path)
     monkeypatch.chdir(tmp_path)
 
@@ -61,6 +62,14 @@ def test_the_guide_goes_from_turtle_to_same_as_links(example):
     assert ("http://example.org/atlas/Ganymede", "http://example.org/katalog/K584") in links
     assert accepted in links and rejected not in links
     assert len(links) >= 25
+
+
+def test_the_schema_example_is_what_inspect_writes(example):
+    for line in blocks("tables.md", "sh")[0].splitlines()[1:]:
+        succeed(*shlex.split(line)[1:])
+    written = tomllib.loads(Path("moons.toml").read_text())
+    assert written == tomllib.loads(blocks("tables.md", "toml")[0])
+    assert len(read_rows("run/alignment.tsv")) == 6
 
 
 def test_the_python_examples_run(example):

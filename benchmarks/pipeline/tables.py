@@ -4,7 +4,8 @@
 
 The peer reads the file with all its threads, as text where the format has no types, and
 dictionary-encodes each column. `load` also finds the schema, checks the key, hashes the file, and
-builds and sorts the graph. Each figure is the best of five, taken in turn in one fresh process.
+builds and sorts the graph. Both run five times in turn, in one fresh process, after the imports.
+The first run pays the system for all of its memory, and a later one only for what was given back.
 """
 
 import argparse
@@ -65,8 +66,8 @@ def write(path: Path, rows: int, columns: int) -> None:
                 writer.writerows(zip(*batch.to_pydict().values(), strict=True))
 
 
-def measure(path: Path) -> tuple[float, float]:
-    """The seconds of `load`, and of the peer."""
+def measure(path: Path) -> tuple[float, float, float]:
+    """The seconds of the first `load`, of the best, and of the peer's best."""
     source: Path | pa.Table = path
     read: Callable[[], pa.Table]
     if path.suffix == ".csv":
@@ -91,7 +92,9 @@ def measure(path: Path) -> tuple[float, float]:
     def peer() -> object:
         return [column.dictionary_encode() for column in read().columns]
 
-    return tuple(np.min([(seconds(ours), seconds(peer)) for _ in range(5)], axis=0))
+    load(generate(10, 7), [("a", "r", "b")])  # pyarrow imports some modules on first use.
+    times = np.array([(seconds(ours), seconds(peer)) for _ in range(5)])
+    return times[0, 0], *times.min(axis=0)
 
 
 def main() -> None:
@@ -104,14 +107,14 @@ def main() -> None:
     cases = [(kind, rows, 7) for kind in options.formats.split(",")]
     cases += [("csv", rows // 10, 7), ("csv", 10 * rows, 7), ("csv", rows, 70)]
 
-    header("Table", "Rows", "Columns", "Seconds", "pyarrow", "Ratio")
+    header("Table", "Rows", "Columns", "First", "Best", "pyarrow's best", "Ratio")
     with tempfile.TemporaryDirectory() as scratch:
         for kind, count, columns in cases:
             path = Path(options.folder or scratch, f"{count}x{columns}.{kind}")
             if not path.exists():
                 fresh(write, path, count, columns)
-            ours, peer = fresh(measure, path)
-            figures = f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.1f}×"
+            first, ours, peer = fresh(measure, path)
+            figures = f"{first:.2f}", f"{ours:.2f}", f"{peer:.2f}", f"{ours / peer:.1f}×"
             row(kind, f"{count:,}", str(columns), *figures)
 
 

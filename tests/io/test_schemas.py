@@ -49,6 +49,13 @@ def test_every_role_can_be_overruled(write):
     assert names(graph) == {"p/x7": "x7", "p/y8": "y8"}
 
 
+@pytest.mark.parametrize("schema", [{"key": "code"}, {"key": "id", "columns": {"code": "key"}}])
+def test_under_another_key_the_row_s_number_is_no_value(write, schema):
+    graph = under(write("a.csv", TABLE), schema).left
+    assert set(graph.entities.to_pylist()) == {"x7", "y8"}
+    assert set(graph.attributes.to_pylist()) == {"title", "coach", "tags"}
+
+
 def test_what_a_schema_leaves_out_is_inferred(write):
     graph = under(write("a.csv", TABLE), {"columns": {"coach": "reference", "title": "value"}}).left
     assert edges(graph) == {("1", "coach", "2"), ("2", "coach", "1")}

@@ -97,6 +97,9 @@ def _table(content: Mapping[str, Any], where: str) -> TableChoices:
             table["encoding"] = codecs.lookup(table["encoding"]).name
         except (LookupError, ValueError):
             raise InputError(f"{where}: unknown encoding {table['encoding']!r}.") from None
+    if keys := [name for name, role in table.get("columns", {}).items() if role == "key"]:
+        table["key"] = keys
+        table["columns"] = {n: role for n, role in table["columns"].items() if role != "key"}
     if "columns" in table:
         columns = {
             name: _column(value, f"{where}: the column {name!r}")

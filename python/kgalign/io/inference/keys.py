@@ -22,7 +22,7 @@ _CODE = r"^[^\s@]*\d[^\s@]*$"
 _MEASURE = r"^[-+]?\d*[.,]\d+$|^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|^[-+$€£]"
 _SPARSEST_SERIAL = 1000
 """Numbers that fill more than a thousandth of their range meet another source's by chance."""
-_ROW_NUMBERS = ("index", "level0", "row", "rownumber", "rownum", "")
+_ROW_NUMBERS = ("index", "level0", "row", "rownumber", "rownum", "id", "")
 
 
 def propose_key(
@@ -45,7 +45,7 @@ def _choose_key(
     filled = [
         n for n, cells in columns.items() if cells.type == pa.string() and not is_empty(cells).all()
     ]
-    indexes = [name for name in filled if is_index(part, name)]
+    indexes = [name for name in filled if not words.is_key_word(name) and is_index(part, name)]
     filled = [name for name in filled if name not in indexes]
     first = filled[0] if filled and not is_foreign(filled[0]) else None
     has_foreign = any(map(is_foreign, filled))
@@ -150,7 +150,7 @@ def _fault(part: Part, name: str) -> str | None:
     for other, column in part.cells.columns.items():
         text = pc.binary_join(column, "\0") if pa.types.is_list(column.type) else column
         differ = np.flatnonzero(pc.not_equal(text.take(earlier), text.take(later)))
-        if len(differ) and not is_index(part, other):
+        if len(differ) and (words.is_key_word(other) or not is_index(part, other)):
             one, two = earlier[differ[0]], later[differ[0]]
             return (
                 f"{part.table.name}:{lines[two]}: {name!r} looks like the key, but "
