@@ -298,6 +298,19 @@ def test_typed_columns_and_those_that_are_no_text():
     assert "  columns not used: 'photo', 'embedding'" in task.summary.lines()
 
 
+def test_periods_and_durations(write):
+    table = pd.DataFrame({"id": [7], "month": pd.period_range("2020-01", periods=1, freq="M")})
+    table["took"] = pd.to_timedelta(["90s"])
+    for source in (table, write("a.parquet", table.to_parquet())):
+        assert values(load_left(source).left) == {("7", "month", "2020-01"), ("7", "took", "90")}
+
+
+def test_a_sheet_of_notes_is_set_aside(write):
+    content = workbook(("Notes", [["From the CRM"], ["Ask Jo"]]), ("Data", sheet_rows()))
+    task = load_left(write("a.xlsx", content))
+    assert (values(task.left), set_aside(task)) == (VALUES, {"tables that are ignored": 1})
+
+
 def test_values_spelt_as_in_rdf(write):
     text = (
         '?item\t?name\t?born\n<http://a/1>\t"Ann"@en\t"1990"^^xsd:gYear\n<http://a/2>\t"Bo"@sv\t\n'
@@ -357,6 +370,11 @@ def test_every_row_is_accounted_for(write):
             "column 'coach'",
         ),
         ("a.csv", "name,source,type,target\nAnn,crm,a,5\n", "'source' and 'target' may be"),
+        (
+            "a.csv",
+            "item,a,b,c\nhttp://a/1,1,2,3\nhttp://a/1,1,2,4\n" * 9,
+            "'item' looks like the key",
+        ),
         ("a.csv", "name,born,member\n", "the graph is empty"),
         ("a.jsonl", '{"id": 1}\n\n{"id": 2,}\n', "a.jsonl:3: not valid JSON"),
         ("a.jsonl", '{"id": 1}\n' * 200 + "[2]\n", "a.jsonl:201: each line must be a JSON object"),

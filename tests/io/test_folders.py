@@ -1,6 +1,7 @@
 """Several tables that make one graph: with foreign keys, or as Neo4j, KGX and KGTK write them."""
 
 import gzip
+import io
 import json
 import shutil
 
@@ -88,6 +89,20 @@ def test_a_table_may_join_another_s_rows_to_one_another(read):
     assert edges(read(files).left) == {("people/1", "friends", f"people/{n}") for n in (2, 3)}
 
 
+@pytest.mark.parametrize("manager", [1, 3])
+def test_a_manager_is_a_person(read, manager):
+    departments = f"id,name,manager_id\n1,Sales,2\n2,Stores,{manager}\n"
+    graph = read({"employees.csv": CLUBS + "3,Cy\n", "departments.csv": departments}).left
+    assert {tail for *_, tail in edges(graph)} == {"employees/2", f"employees/{manager}"}
+
+
+def test_a_dict_of_tables_is_like_a_folder():
+    people, clubs = (pd.read_csv(io.StringIO(text)) for text in (PEOPLE, CLUBS))
+    assert edges(load_left({"people": people, "clubs": clubs.to_dict("records")}).left) == MEMBERS
+    with pytest.raises(InputError, match="a dict must hold a list for each column"):
+        load_left(people.to_dict())
+
+
 def test_a_column_may_be_a_name_in_one_table_and_a_value_in_another(read):
     files = {"books.csv": "id,title\n1,Emma\n", "people.csv": "id,title,name\n1,Dr,Ann\n"}
     assert names(read(files).left) == {"books/1": "Emma", "people/1": "Ann"}
@@ -126,6 +141,10 @@ def test_links_and_runs_that_lie_in_the_folder_are_no_part_of_the_graph(read):
         (
             {"people.csv": PEOPLE, "knows.csv": "source,target\n1,2\n1,7\n1,8\n1,9\n"},
             "knows.csv: can't tell whether the column 'target' holds keys of 'people'",
+        ),
+        (
+            {"people.csv": PEOPLE, "knows.csv": "source,target\nAnn,Bob\n"},
+            "knows.csv: the column 'source' holds no key of the other tables",
         ),
         ({"a.csv": CLUBS, "a.tsv": CLUBS}, "would both be the table 'a'"),
         ({"a.csv": CLUBS, "b.obo": ""}, "b.obo: this is OBO"),

@@ -248,6 +248,19 @@ def test_honest_parquet_in_those_encodings_is_read(write, version):
     assert len(load_left(write("a.parquet", content)).left.literals) == 3
 
 
+def test_damaged_parquet_is_read_or_refused_and_never_ends_the_process(write):
+    content = parquet(["a", "b"], [[1], []], [0.5, None])
+    rng, refused = np.random.default_rng(0), 0
+    for place in rng.choice(len(content), 300, replace=False):
+        damaged = bytearray(content)
+        damaged[place] ^= 1 << rng.integers(8)
+        try:
+            load_left(write("a.parquet", bytes(damaged)))
+        except InputError as error:
+            refused += "a.parquet" in str(error)
+    assert refused > 100
+
+
 def test_compressed_parquet_is_read(write):
     path = write("a.parquet.gz", gzip.compress(parquet(["a"], ["r"], ["b"])))
     assert edges(load_left(path).left) == set(GRAPH)

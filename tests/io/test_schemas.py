@@ -53,7 +53,7 @@ def test_every_role_can_be_overruled(write):
 def test_under_another_key_the_row_s_number_is_no_value(write, schema):
     graph = under(write("a.csv", TABLE), schema).left
     assert set(graph.entities.to_pylist()) == {"x7", "y8"}
-    assert set(graph.attributes.to_pylist()) == {"title", "coach", "tags"}
+    assert set(graph.attributes.to_pylist()) == {"title", "code", "coach", "tags"}
 
 
 def test_what_a_schema_leaves_out_is_inferred(write):
@@ -187,6 +187,7 @@ def test_one_schema_serves_every_format(write):
             'rows = "edges"\n[columns]\nid = "head"\ncode = "head"',
             "one column must be the head, not 2",
         ),
+        ('[columns]\nkey = "code"', "The setting `key` goes above"),
         ("[tables.b]\nkey = []", "has no table 'b'. It has 'a'"),
         ('[relations]\nknows = "value"', "no triple of .* has the relation 'knows'"),
     ],

@@ -144,6 +144,8 @@ def test_where_a_value_came_from_is_not_its_head(write, header, backwards):
         ("From;To;Value\na;b;5\nb;c;2\nc;a;1\n", "linked to"),
         ("weight,dst,src\n1,b,a\n1,c,b\n1,a,c\n", "linked to"),
         ("from_id,to_id,weight\na,b,5\nb,c,2\nc,a,1\n", "linked to"),
+        ("person,friend,weight\na,b,5\nb,c,2\nc,a,1\n", "linked to"),
+        ("id,source,type,target,name\n1,a,pp,b,X\n2,b,pp,c,Y\n3,c,pp,a,Z\n", "pp"),
         ("source,target\na,b\nb,c\nc,a\n", "linked to"),
         ("# NetworkX\na b 0.5\nb c 2.0\nc a 1e-3\n", "linked to"),
         ("a\tb\nb\tc\nc\ta\n", "linked to"),
@@ -155,3 +157,8 @@ def test_edge_lists(write, text, relation):
     graph = load_left(write("a.csv", text)).left
     assert edges(graph) == {("a", relation, "b"), ("b", relation, "c"), ("c", relation, "a")}
     assert graph.num_entities == 3
+
+
+def test_a_weighted_edge_list_between_two_kinds_of_entity(write):
+    graph = load_left(write("a.csv", "user,item,weight\nu1,i1,0.5\nu1,i2,1\nu2,i1,2\n")).left
+    assert len(edges(graph)) == 3 and not values(graph)

@@ -46,6 +46,12 @@ _UNREAD: list[tuple[str, str, bytes | None, str]] = [
     ("GEXF", ".gexf", _XML_ROOT + rb"gexf\b", _NETWORKX),
     ("GML", ".gml", rb"\s*graph\s*\[", _NETWORKX),
     ("Graphviz", ".gv", rb"\s*(strict +)?(di)?graph\b[^\n,\t]*\{", _NETWORKX),
+    (
+        "NetworkX's edge list with a dict for each edge",
+        "",
+        rb"(#.*\n)*\S+ \S+ \{('\w+': .*)?\}\r?\n",
+        "Write it with write_weighted_edgelist, or with data=False.",
+    ),
     ("Pajek", ".paj", rb"\*(?i:vertices|network) ", _NETWORKX),
     ("Cypher", ".cypher .cql", None, "Load it into Neo4j, and export it with apoc.export.csv.all."),
     (

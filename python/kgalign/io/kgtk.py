@@ -31,7 +31,7 @@ _FORMS = (
     ("(True|False)", r"\1", XSD + "boolean", ""),
 )
 
-OWN_LITERALS = rf"^(?:{_TAGGED}|{_DATE}(?:/\d+)?|{_POSITION})$"
+OWN_LITERALS = rf"^(?:{_TAGGED}|{_DATE}(?:/\d+)?|{_POSITION}|\".*\"\|\".*\")$"
 """The spellings that only KGTK has."""
 
 

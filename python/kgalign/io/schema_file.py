@@ -101,6 +101,12 @@ def _table(content: Mapping[str, Any], where: str) -> TableChoices:
         table["key"] = keys
         table["columns"] = {n: role for n, role in table["columns"].items() if role != "key"}
     if "columns" in table:
+        for name in _SETTINGS.keys() & table["columns"].keys():
+            role = table["columns"][name]
+            if not isinstance(role, Mapping) and role not in (*_ALL_ROLES, UNSURE):
+                raise InputError(
+                    f"{where}: {role!r} is no role. The setting `{name}` goes above [columns]."
+                )
         columns = {
             name: _column(value, f"{where}: the column {name!r}")
             for name, value in table["columns"].items()
@@ -112,7 +118,7 @@ def _table(content: Mapping[str, Any], where: str) -> TableChoices:
 
 
 def _column(content: Any, where: str) -> Column:
-    settings = dict(content) if isinstance(content, Mapping) else {"role": content}
+    settings = {"role": "value", **content} if isinstance(content, Mapping) else {"role": content}
     for key, value in settings.items():
         _check_among(key, list(Column.__annotations__), where, "setting")
         _typed(value, str, where, f"`{key}`")

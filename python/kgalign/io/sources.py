@@ -13,6 +13,7 @@ from kgalign.io.files import File, as_path, open_zip
 from kgalign.io.formats import check_not_rdf, format_of, is_data
 from kgalign.io.log import Log
 from kgalign.io.tables import Source, Table, TextTable, in_memory, open_tables
+from kgalign.io.tables.frames import is_table
 
 _PAPERS = re.compile(
     r"(?i)(read_?me|licen[cs]e|notice|copying|changelog|\w*\dsums?|checksums?)\b.*\.txt$"
@@ -35,6 +36,11 @@ class Contents:
 def open_source(source: Source, called: str, log: Log) -> Contents:
     """The tables and the RDF files of a graph."""
     path = as_path(source)
+    if path is None and isinstance(source, dict) and source and all(map(is_table, source.values())):
+        tables = [
+            in_memory(table, f"{called}[{name}]", str(name)) for name, table in source.items()
+        ]
+        return Contents(called, tables, is_folder=True)
     if path is None:
         return Contents(called, [in_memory(source, called)])
     files = _data_files(path, log)

@@ -89,6 +89,13 @@ def _propose_end(part: Part, name: str, values: set[str], targets: list[Target])
             part.schema.rows = "edges"
     elif found := found or [target for target in targets if values & target.found]:
         _doubt(part, name, found)
+    elif values:
+        part.schema.columns[name] = replace(column, table=UNSURE)
+        part.schema.doubts.append(
+            f"{part.table.name}: the column {name!r} holds no key of the other tables, such as "
+            f"{min(values)[:80]!r}, so its edges would not join their entities. Set their `key`, "
+            'or if these are other entities, the column\'s `table` to ""'
+        )
 
 
 def _doubt(part: Part, name: str, found: list[Target]) -> None:

@@ -13,7 +13,6 @@ from kgalign.graph.sorting import are_surely_distinct
 from kgalign.io.cells import Part, as_keys
 from kgalign.io.inference import words
 from kgalign.io.inference.references import is_kin
-from kgalign.io.schema import Column
 from kgalign.io.tables.typed import PANDAS_INDEX
 from kgalign.io.terms import IRI, contiguous, is_empty, matches
 
@@ -32,15 +31,6 @@ def propose_key(
 
     The two functions say whether a column is named after this table, or after another.
     """
-    _choose_key(part, is_own, is_foreign)
-    for name in part.schema.key or ():
-        if _is_evidence(part, name):
-            part.schema.columns.setdefault(name, Column("value"))
-
-
-def _choose_key(
-    part: Part, is_own: Callable[[str], bool], is_foreign: Callable[[str], bool]
-) -> None:
     columns = part.cells.columns
     filled = [
         n for n, cells in columns.items() if cells.type == pa.string() and not is_empty(cells).all()
@@ -80,6 +70,11 @@ def _choose_key(
         )
         return
     likely = [first] if first and _looks_like_key(part, first) else []
+    if likely and matches(part.sample(likely[0], _SAMPLE)[1], IRI).all():
+        if fault := _fault(part, likely[0]):
+            part.schema.doubts.append(fault)
+            return
+        fitting = fitting or likely
     labels = [name for name in filled if name.startswith(PANDAS_INDEX)]
     others = (name for name in (*labels, *likely, *indexes) if not _fault(part, name))
     part.schema.key = tuple(fitting or islice(others, 1))
@@ -96,7 +91,7 @@ def is_index(part: Part, name: str) -> bool:
     return 0 < len(values) == len(pc.unique(values)) and bool(matches(values, r"^\d+$").all())
 
 
-def _is_evidence(part: Part, key: str) -> bool:
+def is_evidence(part: Part, key: str) -> bool:
     """Whether a key describes its entity, as an ISBN does, and so is also one of its values."""
     if words.squeezed(key) in words.KEYS or words.is_unnamed(key):
         return False

@@ -114,6 +114,21 @@ def is_kin(column: str) -> bool:
     return "".join(own) in words.KIN or not words.KIN.isdisjoint(own[-1:])
 
 
+def _kin(column: str, values: set[str], own: Target, others: Sequence[Target]) -> list[Target]:
+    """The table that a column such as `manager` refers to, if its name says so."""
+    if not is_kin(column):
+        return []
+    shares = {target: target.share(values) for target in (own, *others)}
+    most = max(shares.values())
+    best = [target for target, share in shares.items() if share == most]
+    people = [
+        target for target in best if any(naming(f"{w} id", target.name) for w in words.PEOPLE)
+    ]
+    if own not in people and len(people) == 1 and words.KIN_OF_THINGS.isdisjoint(_stem(column)):
+        return people
+    return [own] if own in best else []
+
+
 def targets_of(
     column: str, values: set[str], own: Target, others: Sequence[Target], mixed: bool = False
 ) -> tuple[list[Target], bool]:
@@ -130,7 +145,7 @@ def targets_of(
         return naming(column, target.name) + is_its_key
 
     named = sorted(filter(is_named, [*others, own] if others else []), key=is_named, reverse=True)
-    for target in (*named, *[own] * is_kin(column)):
+    for target in (*named, *_kin(column, values, own, others)):
         if target.share(values) >= _MOST:
             return [target], True
     if named and is_called_key and named[0].share(values):

@@ -16,7 +16,7 @@ from kgalign.io.inference.roles import propose_names_and_classes
 from kgalign.io.inference.shapes import propose_shape
 from kgalign.io.schema import UNSURE, Choices, Column, TableChoices, TableSchema, overrule
 from kgalign.io.sources import Contents
-from kgalign.io.tables import Table
+from kgalign.io.tables import Table, TextTable
 
 _HEADER_FILE = re.compile(r"(?i)(.+?)[-_.]?headers?")
 _SINGLE_VALUED = ("name", "description")
@@ -37,7 +37,8 @@ def propose(contents: Contents, attributes: Contents | None, choices: Choices) -
     parts = []
     for table in (*contents.tables, *beside):
         schema = propose_shape(table, chosen[table.stem], of_values=table in beside)
-        if contents.is_folder and "rows" not in chosen[table.stem] and _is_aside(table, schema):
+        is_free = len(contents.tables) > 1 or contents.is_folder
+        if is_free and "rows" not in chosen[table.stem] and _is_aside(table, schema):
             schema = TableSchema(schema.layout, "ignored")
         overrule(schema, chosen[table.stem], table.name)
         parts.append(Part(table, schema))
@@ -101,7 +102,9 @@ def _share_headers(tables: list[Table], chosen: dict[str, TableChoices]) -> None
 
 
 def _is_aside(table: Table, schema: TableSchema) -> bool:
-    """An empty file and known links, if they lie in a graph's folder, are no part of it."""
+    """Whether a table among others is no part of the graph: notes, known links, or nothing."""
+    if schema.rows == UNSURE and len(schema.layout.names) == 1 and not isinstance(table, TextTable):
+        return True
     first = next(iter(table.preview(schema.layout.dialect).rows.values()), [])
     return [*map(words.stem, first[:2])] in ([], ["left", "right"])
 
@@ -130,6 +133,8 @@ def _propose_columns(part: Part, chosen: TableChoices, parts: list[Part]) -> Non
     for name in schema.key or ():
         if name not in columns or pa.types.is_list(columns[name].type):
             raise InputError(f"{part.table.name}: the key {name!r} is not a column of plain text.")
+        if not (in_kgx or is_kgtk or neo4j.propose(schema.layout)) and keys.is_evidence(part, name):
+            schema.columns.setdefault(name, Column("value"))
 
     roles: dict[str, Column] = {}
     for name in schema.layout.names:

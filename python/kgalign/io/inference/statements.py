@@ -30,10 +30,12 @@ _LOOSE_ENDS: _Ends = (
     ("h", "t"),
 )
 """Words that go together. `source` is a head beside `target`, and a value's origin elsewhere."""
-_ATTRIBUTES = ("attribute", "variable", "property", "attr", "prop")
+_ATTRIBUTES = words.ranked(
+    "attribute variable property attr prop attributename propertyname metakey field fieldname"
+)
 _NAMES = (*words.WHOLE_NAMES, "title")
 _ORIGINS = ("source", "from")
-_VALUES = ("value", "literal")
+_VALUES = words.ranked("value literal attributevalue propertyvalue metavalue fieldvalue")
 _LOOSE_RELATIONS = ("type", "label", "key", "p", "r")
 """A table of entities may have these too."""
 _PROPERTIES = words.REMARKS | words.vocabulary(
@@ -87,7 +89,8 @@ TRIPLES = _Statements(
     required={
         "head": "head subject subj sub headentity entity1 entity node1 s h id src source from",
         "relation": "relation predicate property attribute relationship rel pred prop attr "
-        "relationtype edge edgetype variable type label key p r",
+        "relationtype edge edgetype variable type label key p r "
+        "attributename propertyname metakey field fieldname",
         "tail": "tail object target dst obj tailentity entity2 node2 value literal to o t",
     },
     optional={"datatype": "datatype", "language": "language lang"},
@@ -142,11 +145,12 @@ def propose(
     elif ends_go_together(names, places, SURE_ENDS):
         is_entities, is_open = bool(keys) and is_named and is_loose, False
     elif ends_go_together(names, places, _LOOSE_ENDS):
-        is_entities = bool(keys) and is_described
-        are_apart = {*cells[places["head"]]}.isdisjoint(cells[places["tail"]])
-        is_open = (bool(texts) and "relation" not in places) or (
-            is_named and is_loose and are_apart
-        )
+        # Where a row came from takes a few values, and where it holds `from` is no entity.
+        heads, word = {*cells[places["head"]]}, words.stem(names[places["head"]])
+        is_origin = len(heads) <= max(1, (1 - NEARLY_ALL) * len(cells[places["head"]]))
+        may_be_values = "relation" not in places or (is_loose and (is_origin or word == "from"))
+        is_entities = may_be_values and bool(keys) and is_described
+        is_open = may_be_values and (is_named if "relation" in places else bool(texts))
     else:
         relation = places["relation"]
         is_origin = words.stem(names[places["head"]]) in _ORIGINS

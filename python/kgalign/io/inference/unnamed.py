@@ -14,7 +14,7 @@ from kgalign.io.terms import NUMBER, among, is_empty, matches
 
 _SAMPLE_ROWS = 100_000
 """The first hundred rows of a dump may all be about one entity, or of one relation."""
-_WEIGHTS = ("weight", "w", "count", "score")
+_WEIGHTS = ("weight", "count", "score")
 _SERIAL = re.compile(r"\d|://")
 
 
@@ -31,21 +31,26 @@ def propose(
     if sure and not all(map(words.is_unnamed, layout.names)):
         top = list(layout.names)
     bare = layout if sure else headerless(table, layout.dialect)
-    headed = bool(top) and (sure or is_header(preview, layout.header or 0))
+    has_weights = matches(pa.array(preview.column(2, layout.header), pa.string()), NUMBER).all()
+    weight = "".join(words.words(top[2])[-1:]) if len(top) == 3 and has_weights else ""
+    headed = bool(top) and (sure or weight in _WEIGHTS or is_header(preview, layout.header or 0))
     is_worded = headed and any(map(words.is_header_word, top))
-    as_triples = layout if _heads_triples(top, preview.below(layout.header)) else bare
+    is_top_header = weight in _WEIGHTS or _heads_triples(top, preview.below(layout.header))
+    as_triples = layout if is_top_header else bare
     width = len(layout.names) if sure else max(filled_width(top), usual_width(preview))
     if width < 3 <= len(layout.names) and not headed:
         width = 3  # Triples whose tails are empty.
 
     if wanted:
-        third = pa.array(preview.column(2, layout.header), pa.string())
-        is_pairs = wanted == "edges" and (width == 2 or matches(third, NUMBER).all())
+        if width > 3:  # The user has to say which columns are which.
+            return TableSchema(layout if headed else bare, wanted)
+        is_pairs = wanted == "edges" and (width == 2 or has_weights)
         return positional(as_triples, wanted, ENDS if is_pairs else EDGE_ROLES)
-    why = f"it has {width} columns, and {', '.join(top)[:120]!r} is not clearly a header"
+    first, form = ", ".join(top)[:120], table.format(layout.dialect)
+    why = f"it has {width} columns ({form}), and {first!r} is not clearly a header"
     if width in (2, 3):
         sample = _Sample(table, layout, width)
-        if not of_values and not is_worded and sample.is_edge_list(top[2:3]):
+        if not of_values and not is_worded and sample.is_edge_list(weight):
             return positional(layout if headed else as_triples, "edges", ENDS)
         if width == 3:
             if not sample.is_under_attributes(
@@ -78,14 +83,15 @@ class _Sample:
                 break
         self.distinct = [pc.unique(pa.chunked_array(own, pa.string())) for own in chunks]
 
-    def is_edge_list(self, third: list[str]) -> bool:
+    def is_edge_list(self, third: str) -> bool:
         """Whether two columns draw on the same identifiers, and any third is a weight."""
         heads, tails, *weights = self.distinct
         if weights:  # Triples of three ids look the same, so not everything may be whole.
             all_ids = all(matches(column, r"^\d+$").all() for column in self.distinct)
-            is_called_weight = any(words.squeezed(name) in _WEIGHTS for name in third)
-            if (all_ids and not is_called_weight) or not matches(weights[0], NUMBER).all():
+            if (all_ids and third not in _WEIGHTS) or not matches(weights[0], NUMBER).all():
                 return False
+        if third == "weight" and len(heads) < NEARLY_ALL * self.count:
+            return True  # Between two kinds of entity, which have no identifier in common.
         is_like_relations = 4 * len(tails) < len(heads)
         return (
             2 * among(tails, heads).sum() >= min(len(heads), len(tails)) > 0

@@ -31,9 +31,11 @@ NAME_PARTS = (
     vocabulary("lastname familyname surname secondname last family lname namelast nachname"),
 )
 CLASSES = vocabulary("type class entitytype rdftype")
-KIN = vocabulary(
-    "parent manager boss supervisor superior reportsto spouse partner father mother sibling "
-    "friend mentor knows likes follows cites referredby referrer predecessor successor broader"
+PEOPLE = vocabulary("person employee staff user member contact customer")
+KIN_OF_THINGS = vocabulary("parent cites predecessor successor broader")
+KIN = KIN_OF_THINGS | vocabulary(
+    "manager boss supervisor superior reportsto spouse partner father mother sibling friend mentor "
+    "knows likes follows referredby referrer"
 )
 """Another row of the same table."""
 QUANTITIES = vocabulary(

@@ -16,11 +16,11 @@ from kgalign.io.terms import SCHEME, matches
 
 DEFAULT_BASES = {"left": "urn:kgalign:left:", "right": "urn:kgalign:right:"}
 SAME = (
-    r"(?i)^(==?|≡)$|(^|[<#/:.])"
+    r"(?i)^(==?|≡|same|match)$|(^|[<#/:.])"
     r"(same_?as|exact_?match|equivalent(Class|Property|_?to)?|equivalence|EquivRelation)>?$"
 )
 """The predicates which say that two things are one."""
-DIFFERENT = r"(?i)^(!=|≠)$|(^|[<#/:])different_?from>?$"
+DIFFERENT = r"(?i)^(!=|≠|different|non?[ _-]?match)$|(^|[<#/:])different_?from>?$"
 
 _NOT_IN_IRIS = re.compile(r'[\x00-\x20\x7f-\x9f<>"{}|\\^`\[\]]|%(?![0-9A-Fa-f]{2})')
 

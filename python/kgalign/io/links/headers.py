@@ -54,7 +54,10 @@ class _Links(Columns):
         keys = [name for name in pairs if words.is_key_word(name) or name in _ENTITIES]
         keys.sort(key=lambda name: words.squeezed(name) not in words.KEYS)
         ends: Sequence[int] = pairs[keys[0]] if keys else ()
-        if not ends and any(map(verdicts.is_header_only, header[2:])):
+        if not ends:  # They may be named after the two sources: `crm_id` and `shop_id`.
+            called = [n for n, name in enumerate(header) if words.is_key_word(name)]
+            ends = [n for n in called if words.squeezed(header[n]) not in words.KEYS]
+        if len(ends) != 2 and any(map(verdicts.is_header_only, header[2:])):
             others = (n for n, name in enumerate(header) if name and not verdicts.is_header(name))
             ends = [n for n in others if not words.is_unnamed(header[n])]
         return found | dict(zip(ENDS, ends, strict=True)) if len(ends) == 2 else None

@@ -50,6 +50,19 @@ _SCORES = words.ranked(
     "weight"
 )
 """Of several, the first counts: a person's before a program's, and a probability before a score."""
+_JUDGING = words.vocabulary(
+    "decision verdict judgement judgment match label review human manual override corrected final "
+    "gold truth prediction annotation"
+)
+"""In a longer name, these make a column of yes and no a verdict."""
+_NEGATIONS = words.vocabulary(
+    "not non different distinct mismatch nonmatch reject rejected exclude excluded ignore wrong "
+    "incorrect invalid false bad error delete remove skip"
+)
+"""Under these, a yes or any mark may mean that the pair is no match."""
+_RATINGS = words.vocabulary(
+    "score similarity sim probability prob confidence pct percent ratio rating distance match"
+)
 _HARMLESS = re.compile(
     r"(gamma|bf|tf|mw)_.*|match_key|(subject|object|left|right|source|target)_.*"
 )
@@ -117,37 +130,32 @@ def judge(columns: list[Further], asserted: bool) -> tuple[pa.Array | None, str 
     Rows are `asserted` where each states an equivalence, as in SSSOM.
     """
     filled = [column for column in columns if not is_empty(column.cells).all()]
-    judging = [c for c in columns if words.squeezed(c.name) in VERDICTS and not _holds_names(c)]
-    unnamed = [
-        column for column in filled if words.is_unnamed(column.name) and not _counts_rows(column)
-    ]
-    telling = [
-        c for c in filled if c.texts and {*c.texts.values()} <= _TELLING.keys() and c not in judging
-    ]
-    judging += telling + [c for c in unnamed[:1] if c.texts and c not in telling and not asserted]
-    if judged := [column for column in judging if column in filled]:
+    filled = [column for column in filled if not _is_about_something_else(column)]
+    for column in filled:
+        if not _NEGATIONS.isdisjoint(words.words(column.name)) and not _holds_free_text(column):
+            raise _suspicion(column, ~is_empty(column.cells))
+    unnamed = [column for column in filled if words.is_unnamed(column.name)]
+    judged = [column for column in filled if _holds_verdicts(column)]
+    if not judged and not asserted:
+        judged = [column for column in unnamed[:1] if column.texts]
+    if judged:
         first, *others = map(from_verdicts, judged)
         for column, other in zip(judged[1:], others, strict=True):
             if (differ := np.asarray(pc.not_equal(first, other).fill_null(False))).any():
-                raise column.error(
-                    differ, f"contradicts {judged[0].name!r}. Delete one of the two."
-                )
-        return pc.coalesce(first, *others), judged[0].name
-    for column in columns:
-        if (
-            words.squeezed(column.name) in _TO_FILL_IN
-            and column not in filled
-            and len(column.cells)
-        ):
-            raise InputError(f"{column.source}: no row has a verdict under {column.name!r}.")
+                raise column.error(differ, f"contradicts {judged[0].name!r}. Delete one of them.")
+            first = pc.coalesce(first, other)
+        return first, judged[0].name
 
     named = {words.squeezed(column.name): column for column in columns}
+    for name in _TO_FILL_IN & named.keys():
+        if (column := named[name]) not in filled and len(column.cells):
+            raise InputError(f"{column.source}: no row has a verdict under {column.name!r}.")
     scores = [named[name] for name in _SCORES if name in named]
     if asserted:  # An empty column leaves the other to speak, and a similarity is no verdict.
         scores = [column for column in scores if column in filled and "sim" not in column.name]
     scores = scores or [column for column in unnamed if not column.texts][:1]
     for column in filled:
-        if words.squeezed(column.name) not in _SCORES and column not in scores:
+        if words.squeezed(column.name) not in (*_SCORES, "label") and column not in scores:
             _check_harmless(column, has_score=asserted or bool(scores))
     return (from_scores(scores[0], asserted), scores[0].name) if scores else (None, None)
 
@@ -198,40 +206,60 @@ def _scored(column: Further, asserted: bool) -> tuple[NDArray[np.bool_], NDArray
     return numbers >= _LIKELY, numbers <= _UNLIKELY
 
 
-def _holds_names(column: Further) -> bool:
-    """`label` is as often the entity's name, which differs from row to row."""
-    if words.squeezed(column.name) != "label":
-        return False
-    answers = among(column.cells, [cell for cell, word in column.texts.items() if word in _ANSWERS])
+def _holds_verdicts(column: Further) -> bool:
+    """Whether a column's name, its cells, or the two together make it a verdict."""
+    name, used = words.squeezed(column.name), {*column.texts.values()}
+    if name in VERDICTS:
+        return name != "label" or not _holds_free_text(column)  # It is as often a name.
+    if used and used <= _TELLING.keys():
+        return True
+    is_called_so = name not in _SCORES and not _JUDGING.isdisjoint(words.words(column.name))
+    return is_called_so and used <= _ANSWERS.keys() and _is_ternary(column)
+
+
+def _holds_free_text(column: Further) -> bool:
+    answers = [cell for cell, word in column.texts.items() if word in _ANSWERS]
     is_varied = len(column.texts) > _FEW_WORDS or len(column.texts) == len(column.cells)
-    return is_varied and 2 * answers.sum() < len(answers)
+    return is_varied and 2 * among(column.cells, answers).sum() < len(column.cells)
 
 
-def _counts_rows(column: Further) -> bool:
-    """Whether it is the index of a frame that was saved."""
+def _is_ternary(column: Further) -> bool:
+    return bool(np.isin(column.numbers[~np.isnan(column.numbers)], (-1, 0, 1)).all())
+
+
+def _is_about_something_else(column: Further) -> bool:
+    """Whether it is a key, a saved frame's index, or a detail of one side or of the comparison."""
+    if _HARMLESS.fullmatch(column.name.lower()) or words.is_key_word(column.name):
+        return True
     numbers = column.numbers
     return column.name in ("column 1", "Unnamed: 0") and bool((numbers == np.floor(numbers)).all())
 
 
 def _check_harmless(column: Further, has_score: bool) -> None:
-    """Refuse a column that might be a verdict."""
-    name, own = column.name, words.words(column.name)
-    if _HARMLESS.fullmatch(name.lower()) or words.is_key_word(name) or _counts_rows(column):
-        return
-    texts, numbers = column.texts, np.unique(column.numbers[~np.isnan(column.numbers)])
+    """Refuse a column that might be a verdict, in a file that has no other."""
+    own, texts, filled = words.words(column.name), column.texts, ~is_empty(column.cells)
+    numbers = np.unique(column.numbers[~np.isnan(column.numbers)])
     # Among free text, only a word that is a verdict anywhere stands out.
     known = _ANSWERS if len(texts) <= _FEW_WORDS else _TELLING
     denials = [cell for cell, word in texts.items() if known.get(word) is False and word != "-"]
     suspect = among(column.cells, denials)
-    if not texts and np.isin(numbers, (-1, 0, 1)).all() and _COUNTERS.isdisjoint(own):
-        suspect = column.numbers < 1
-    elif not has_score and _CATEGORIES.isdisjoint(own):
-        is_like_scores = not texts and (np.abs(numbers) <= 1).all()
-        has_few_kinds = 1 < len(texts) + len(numbers) <= min(_FEW_WORDS, len(column.cells) - 1)
-        suspect |= ~is_empty(column.cells) & (is_like_scores or has_few_kinds)
+    if not texts and _is_ternary(column) and _COUNTERS.isdisjoint(own):
+        suspect = (column.numbers < 1) | (filled & ~filled.all())
+    elif not has_score and (_CATEGORIES.isdisjoint(own) or not _JUDGING.isdisjoint(own)):
+        kinds = len(texts) + len(numbers) + (not filled.all())
+        if texts:
+            most = len(filled) if not _JUDGING.isdisjoint(own) else len(filled) - 1
+            suspect |= filled & (1 < kinds <= min(_FEW_WORDS, most))
+        else:
+            is_like_scores = (np.abs(numbers) <= 1).all() or not _RATINGS.isdisjoint(own)
+            suspect |= filled & (is_like_scores or 1 < kinds <= min(_FEW_WORDS, len(filled) - 1))
     if suspect.any():
-        raise column.error(
-            suspect,
-            "might be a verdict on the pair, and can't be understood. If it is one, call the "
-            "column match and write yes or no, or call it score. If not, delete the column.",
-        )
+        raise _suspicion(column, suspect)
+
+
+def _suspicion(column: Further, rows: NDArray[np.bool_]) -> InputError:
+    return column.error(
+        rows,
+        "might be a verdict on the pair, but the column's name doesn't say that it means a match. "
+        "If it is one, call it match and write yes or no, or call it score. If not, delete it.",
+    )

@@ -12,7 +12,14 @@ from kgalign.io.tables.table import Source, Table
 from kgalign.io.tables.typed import PANDAS_INDEX, TypedTable, has_names
 
 
-def in_memory(source: Source, name: str) -> Table:
+def is_table(value: object) -> bool:
+    """Whether a value in a dict is a whole table, and not a column of one."""
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(row, Mapping) for row in value)
+    return any(hasattr(type(value), name) for name in ("columns", "read_next_batch"))
+
+
+def in_memory(source: Source, name: str, stem: str = "table") -> Table:
     """Reads a stream to its end, since it may not give its rows twice."""
     try:
         table = _as_arrow(source, name)
@@ -20,12 +27,19 @@ def in_memory(source: Source, name: str) -> Table:
         raise
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"{name}: cannot be read as a table: {error}") from None
-    return TypedTable.of(table, name, "table", "table", has_header=has_names(table.schema))
+    return TypedTable.of(table, name, stem, "table", has_header=has_names(table.schema))
 
 
 def _as_arrow(source: Source, name: str) -> pa.Table:
     if isinstance(source, dict) and all(isinstance(cell, str | int) for cell in source.values()):
         source = source.items()
+    if isinstance(source, dict) and any(
+        isinstance(v, Mapping) or hasattr(type(v), "columns") for v in source.values()
+    ):
+        raise InputError(
+            f"{name}: a dict must hold a list for each column, or a table for each name. Give "
+            "nested dicts as a pandas frame, or as a list with a dict for each row."
+        )
     if hasattr(type(source), "iterrows"):
         return _from_pandas(source, name)
     if isinstance(source, dict) or hasattr(source, "__arrow_c_stream__"):
@@ -57,6 +71,8 @@ def _from_pandas(frame: Any, name: str) -> pa.Table:
             if {dict, list, tuple, set, np.ndarray} & set(map(type, series.to_numpy())):
                 columns += _from_containers(str(label), series, name).items()
                 continue
+            series = series.astype("string")
+        elif series.dtype.name.startswith("complex"):  # Arrow has no type for these.
             series = series.astype("string")
         columns.append((str(label), pa.array(series, from_pandas=True)))
     return pa.table([column for _, column in columns], [label for label, _ in columns])

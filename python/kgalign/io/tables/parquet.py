@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from kgalign.errors import InputError
 from kgalign.io import limits
 from kgalign.io.files import File, check_growth, most_bytes, open_seekable, stem
-from kgalign.io.tables.pages import Page, pages
+from kgalign.io.tables.pages import Page, column_chunks, pages
 from kgalign.io.tables.table import Table
 from kgalign.io.tables.typed import PANDAS_INDEX, TypedTable, has_names, leaves
 
@@ -34,6 +34,8 @@ def _read_batches(file: File, most_rows: int) -> Iterator[pa.RecordBatch]:
                 yield batch.select([place for place, field in fields if not _is_row_number(field)])
     except InputError:
         raise
+    except (LookupError, TypeError, AttributeError):
+        raise InputError(f"{file}: cannot be read as Parquet: its metadata is damaged.") from None
     except (pa.ArrowException, ValueError, OverflowError) as error:
         raise InputError(f"{file}: cannot be read as Parquet: {error}") from None
 
@@ -53,10 +55,10 @@ def _checked_batches(file: File, stream: BinaryIO, most_rows: int) -> Iterator[p
 
     size = sum(max(group.num_rows, 0) for group in groups) * _fixed_items(pa.struct(schema))
     layouts: list[list[list[Page]]] = []
-    for group in groups:
+    for chunks in column_chunks(stream):
         layouts.append([])
-        for place, column in enumerate(columns):
-            layouts[-1].append(own := list(pages(stream, group.column(place))))
+        for chunk, column in zip(chunks, columns, strict=True):
+            layouts[-1].append(own := list(pages(stream, chunk)))
             width = max(_BYTES_A_VALUE, column.length)
             size += sum(page.size + width * page.values for page in own)
             check_growth(file, size)

@@ -16,6 +16,7 @@ from typing import Any
 _BATCH_CELLS = 1 << 18
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     float: lambda cell: str(cell).removesuffix(".0"),
+    datetime.timedelta: lambda cell: str(cell.total_seconds()).removesuffix(".0"),
     bool: lambda cell: str(cell).lower(),
     datetime.datetime: lambda cell: str(cell).removesuffix(" 00:00:00"),
 }

@@ -1,7 +1,6 @@
 """Tables whose columns have types, which may be nested, read as they would be written out."""
 
 import hashlib
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +21,8 @@ from kgalign.threads import in_threads
 BATCH_ROWS = 1 << 17
 PANDAS_INDEX = "__index_level_"
 """How Arrow's name for a frame's unnamed index starts."""
+_TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_SPELT_BY_PYTHON = ("arrow.uuid", "pandas.period")
 _VECTOR_LENGTH = 32
 """From this many floats a cell, a list is an embedding, and its items are not values."""
 
@@ -40,7 +41,7 @@ def as_lists(rows: Indices, values: pa.Array, count: int) -> pa.ListArray:
 def items(column: pa.Array) -> tuple[Indices, pa.Array]:
     """Each value of a column of values or of lists, and its row."""
     rows = np.arange(len(column))
-    if not pa.types.is_nested(column.type):
+    if not pa.types.is_nested(column.type) or pa.types.is_union(column.type):
         return rows, column
     return np.repeat(rows, pc.list_value_length(column).fill_null(0).to_numpy()), column.flatten()
 
@@ -48,14 +49,14 @@ def items(column: pa.Array) -> tuple[Indices, pa.Array]:
 def leaves(name: str, column: pa.Array) -> Iterator[tuple[str, pa.Array]]:
     """A column as columns of plain values or lists of them: `life.born` for a field of `life`."""
     kind = column.type
-    if isinstance(column, pa.ExtensionArray) and kind.extension_name != "arrow.uuid":
+    if isinstance(column, pa.ExtensionArray) and kind.extension_name not in _SPELT_BY_PYTHON:
         yield from leaves(name, column.storage)
     elif pa.types.is_struct(kind):
         for field, child in zip(kind, column.flatten(), strict=True):
             yield from leaves(f"{name}.{field.name}", child)
     elif pa.types.is_map(kind):
         yield from leaves(name, column.cast(pa.list_(kind.field(0).type)))
-    elif pa.types.is_nested(kind):
+    elif pa.types.is_nested(kind) and not pa.types.is_union(kind):
         rows, values = items(column)
         for path, leaf in leaves(name, values):
             owners, cells = items(leaf)
@@ -77,8 +78,13 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
         return as_text(column.dictionary).take(column.indices).fill_null("")
     if isinstance(column, pa.ExtensionArray):
-        raw = column.storage.to_pylist()
-        return pa.array([str(uuid.UUID(bytes=cell)) if cell else "" for cell in raw], pa.string())
+        cells = (
+            column.to_pylist() if column.type.extension_name == "arrow.uuid" else column.to_pandas()
+        )
+        return pc.if_else(column.is_null(), "", pa.array(map(str, cells), pa.string()))
+    if pa.types.is_duration(column.type):  # In seconds, whatever its unit.
+        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return as_text(pc.divide(ticks, _TICKS_A_SECOND[column.type.unit]))
     text = column.cast(pa.string())
     if pa.types.is_floating(column.type):
         text = pc.if_else(pc.equal(text, "nan"), "", text)
@@ -108,10 +114,10 @@ def _shown(column: pa.Array) -> list[str] | None:
             return None
     try:
         cells = as_text(column).to_pylist()
-    except pa.ArrowInvalid:  # Bytes that are not UTF-8.
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
-    except pa.ArrowNotImplementedError:  # An error that names the column follows, if it is used.
-        return [""] * len(column)
+    if "binary" in str(column.type) and any("\0" in cell for cell in cells):
+        return None
     return [cell if isinstance(cell, str) else ", ".join(filter(None, cell)) for cell in cells]
 
 
