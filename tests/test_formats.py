@@ -120,6 +120,14 @@ def test_a_table_of_entities_gives_the_same_links_from_every_format(suffix, tmp_
     assert found == set(zip(frames[0].id, frames[1].id, strict=True))
 
 
+def test_tables_with_no_edges_train_no_model_and_link_no_strangers():
+    left, right = people(120, 2)
+    run = kgalign.align(kgalign.load(left[:70], right[50:]), device="cpu")
+    assert not run.record["trained"]
+    found = {(int(row["left"]), int(row["right"])) for row in run.links.to_pylist()}
+    assert found == set(zip(left.id[50:70], right.id[50:70], strict=True))
+
+
 def test_a_pair_that_is_marked_as_no_match_is_never_linked_or_exported(tmp_path):
     left, right = people(60, 1)
     verdicts = pd.DataFrame({"left": left.id[:6], "right": right.id[:6], "match": [*"yyyynn"]})

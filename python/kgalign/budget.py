@@ -19,7 +19,8 @@ def memory_needed(task: Task, config: Config, device: torch.device) -> tuple[int
     matcher = MATCHERS[config.matcher]
     module = import_module(matcher.function.partition(":")[0])
     matching = module.memory_needed(task, config.section(config.matcher), without=config.without)
-    if config.model == "none" or not models.usable_signals(config.model, task, config.without):
+    trains = models.usable_signals if matcher.needs_model else models.adds_evidence
+    if config.model == "none" or not trains(config.model, task, config.without):
         return matching, 0
     settings = config.section(config.model)
     training = models.memory_needed(config.model, task, settings, without=config.without)

@@ -198,7 +198,7 @@ class _Job:
         config = self.config
         if config.model == "none":
             return {}
-        trainable = len(links) and models.usable_signals(config.model, self.task, config.without)
+        trainable = len(links) and models.adds_evidence(config.model, self.task, config.without)
         if not trainable and not MATCHERS[config.matcher].needs_model:
             progress.say(f"Going on without {config.model}, which has nothing to learn from here.")
             return {}

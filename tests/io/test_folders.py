@@ -117,10 +117,10 @@ def test_the_pieces_of_one_table_share_its_keys(read):
 
 
 def test_links_and_runs_that_lie_in_the_folder_are_no_part_of_the_graph(read):
-    run = {"run/state/matching.safetensors": "", "run/run.json": "{}"}
+    run = {"run/state/matching.safetensors": "", "run/run.json": "{}", "job.json": '{"a": 1}'}
     task = read({"clubs.csv": CLUBS, "truth.tsv": "left\tright\nclubs/1\tx\n"} | run)
     assert names(task.left) == {"clubs/1": "Ajax", "clubs/2": "Roma"}
-    assert set_aside(task) == {"tables that are ignored": 1}
+    assert set_aside(task) == {"tables that are ignored": 1, "files that are not tables or RDF": 1}
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ _PAPERS = re.compile(
     r"|(.*[-_.])?(datapackage|manifest|meta|metadata|schema|stats|info)\.json$"
 )
 """What describes the data, under a name that could be a table's."""
+_NOT_DATA = "files that are not tables or RDF"
 _RUN_MARKS = ("state/matching.safetensors", "checkpoint/kgalign-job.json")
 """A finished run has the first, and an unfinished one the second."""
 
@@ -50,7 +51,11 @@ def open_source(source: Source, called: str, log: Log) -> Contents:
             contents.rdf[place] = file
             continue
         contents.tables += (tables := open_tables(file))
-        if isinstance(tables[0], TextTable):
+        if not tables and contents.is_folder:
+            log.set_aside(SetAside(str(path), _NOT_DATA, 1, place))
+        elif not tables:
+            raise _no_rows(file)
+        elif isinstance(tables[0], TextTable):
             check_not_rdf(file)
         limits.check_count(path, len(contents.tables), limits.TABLES, "tables")
     return contents
@@ -68,10 +73,16 @@ def one_table(source: Source, called: str) -> Table:
     """A source that has to be one table, as a file of links has."""
     path = as_path(source)
     tables = open_tables(one_file(path)) if path else [in_memory(source, called)]
+    if not tables:
+        raise _no_rows(path)
     if len(tables) > 1:
         names = ", ".join(repr(table.stem) for table in tables[:8])
         raise InputError(f"{path}: expected one table, but it has {names}. Save one on its own.")
     return tables[0]
+
+
+def _no_rows(file: object) -> InputError:
+    return InputError(f"{file}: expected JSON-LD, or an array with an object for each row.")
 
 
 def _is_zip(path: Path) -> bool:
@@ -97,9 +108,7 @@ def _data_files(path: Path, log: Log) -> dict[str, File]:
             "A benchmark folder holds both graphs, and is given alone."
         )
     if others := [place for place in found if place not in data]:
-        log.set_aside(
-            SetAside(str(path), "files that are not tables or RDF", len(others), others[0])
-        )
+        log.set_aside(SetAside(str(path), _NOT_DATA, len(others), others[0]))
     return data
 
 

@@ -28,6 +28,7 @@ __all__ = [
     "Model",
     "OteaConfig",
     "Trained",
+    "adds_evidence",
     "memory_needed",
     "train",
     "usable_signals",
@@ -56,6 +57,14 @@ MODELS = {
 def usable_signals(name: str, task: Task, without: Collection[str] = ()) -> tuple[str, ...]:
     """The signals that this model can use, that both graphs have, and that aren't left out."""
     return tuple(each for each in MODELS[name].signals if each not in without and task.has(each))
+
+
+def adds_evidence(name: str, task: Task, without: Collection[str] = ()) -> bool:
+    """Whether this model sees more than which attributes each entity has.
+
+    In a table, that is which cells are filled in. A model with only that makes all full rows alike.
+    """
+    return bool(set(usable_signals(name, task, without)) - {"attributes"})
 
 
 def memory_needed(

@@ -38,10 +38,10 @@ def open_json_lines(file: File) -> Table:
 
 
 def open_json(file: File) -> list[Table]:
+    """Each array of objects, of which there may be none."""
     content = read_json(file)
     named = content if isinstance(content, dict) else {"": content}
-    if not (arrays := {key: value for key, value in named.items() if _is_records(value)}):
-        raise InputError(f"{file}: expected JSON-LD, or an array with an object for each row.")
+    arrays = {key: value for key, value in named.items() if _is_records(value)}
     limits.check_count(file, len(arrays), limits.TABLES, "tables")
     tables = []
     for key, records in arrays.items():
