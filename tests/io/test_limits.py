@@ -223,15 +223,24 @@ TEXT = np.random.default_rng(0).bytes(10_000).hex()
         lambda: parquet(pa.repeat(TEXT, 10_000), **DELTA),
         lambda: parquet(pa.ListArray.from_arrays([0, 10_000], pa.repeat(TEXT, 10_000)), **DELTA),
         lambda: parquet(pa.ListArray.from_arrays([0, 10_000], repeated(TEXT, 10_000))),
+        lambda: parquet(pa.DictionaryArray.from_arrays([None, *[0] * 10_000], [TEXT])),
         lambda: parquet(pa.nulls(10_000, pa.binary(20_000))),
     ],
-    ids=["understated page", "delta", "delta in a list", "dictionary in a list", "wide nulls"],
+    ids=[
+        "understated page",
+        "delta",
+        "delta in a list",
+        "dictionary in a list",
+        "dictionary after a null",
+        "wide nulls",
+    ],
 )
 def test_parquet_is_refused_before_arrow_spells_it_out(write, content):
     program = (
         "import sys, pyarrow, kgalign\n"
         "from kgalign.io import limits\n"
-        "limits.FREE_BYTES = 1 << 16\n"
+        "from kgalign.io.tables import parquet\n"
+        "limits.FREE_BYTES, parquet._BATCH_BYTES = 1 << 16, 1 << 20\n"
         "try: kgalign.load(sys.argv[1], sys.argv[1])\n"
         "except kgalign.InputError as error: print(error)\n"
         "print(pyarrow.default_memory_pool().max_memory())"

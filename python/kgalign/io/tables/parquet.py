@@ -51,9 +51,9 @@ def _checked_batches(file: File, stream: BinaryIO, most_rows: int) -> Iterator[p
     limits.check_count(file, metadata.num_rows, limits.ROWS, "rows")
     limits.check_count(file, metadata.num_columns, limits.COLUMNS, "columns")
     columns = [metadata.schema.column(place) for place in range(metadata.num_columns)]
-    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+    rows = sum(abs(metadata.row_group(n).num_rows) for n in range(metadata.num_row_groups))
 
-    size = sum(max(group.num_rows, 0) for group in groups) * _fixed_items(pa.struct(schema))
+    size = rows * _fixed_items(pa.struct(schema))
     layouts: list[list[list[Page]]] = []
     for chunks in column_chunks(stream):
         layouts.append([])
@@ -66,19 +66,25 @@ def _checked_batches(file: File, stream: BinaryIO, most_rows: int) -> Iterator[p
     # One row of a list column can hold any number of values, so their text stays in the dictionary.
     lists = {column.path for column in columns if column.max_repetition_level}
     yield pa.RecordBatch.from_pylist([], schema)
-    for number, (group, layout) in enumerate(zip(groups, layouts, strict=True)):
-        coded, flat, shared = list[str](), list[str](), 0
+    for number, layout in enumerate(layouts):
+        coded, flat, unseen = list[str](), dict[str, Page](), 0
         for column, own in zip(columns, layout, strict=True):
             longest = max((page.size for page in own if page.shares_prefixes), default=0)
-            shared += longest
+            unseen += longest
+            dictionary = next((page for page in own if page.is_dictionary), None)
             if column.path in lists:
-                values = sum(page.values for page in own if not page.is_dictionary)
-                check_growth(file, longest * max(values - group.num_rows + 1, 1))
-            if column.physical_type == "BYTE_ARRAY" and any(page.is_dictionary for page in own):
-                (coded if column.path in lists else flat).append(column.path)
-        widest = _widest_row(stream, metadata, number, flat)
+                check_growth(file, longest * sum(page.values for page in own))
+            if dictionary and column.physical_type == "BYTE_ARRAY":
+                if column.path in lists:
+                    coded.append(column.path)
+                else:
+                    flat[column.path] = dictionary
+        widest, entries = _widest_row(stream, metadata, number, list(flat))
         limits.check_count(file, widest, limits.LINE_BYTES, "bytes a row")
-        rows = min(most_rows, _BATCH_BYTES // (widest + 1), most_bytes(file) // (shared + 1))
+        if entries < sum(page.values for page in flat.values()):
+            unseen += sum(page.size for page in flat.values())
+        # A value that can't be measured beforehand may be as long as its page.
+        rows = min(most_rows, _BATCH_BYTES // (widest + 1), most_bytes(file) // (unseen + 1))
         reader = pq.ParquetFile(stream, metadata=metadata, read_dictionary=coded, pre_buffer=False)
         yield from reader.iter_batches(max(rows, 1), [number], use_threads=False)
 
@@ -89,14 +95,16 @@ def _fixed_items(kind: pa.DataType) -> int:
     return (inner or 1) * getattr(kind, "list_size", 1)
 
 
-def _widest_row(stream: BinaryIO, metadata: Any, group: int, coded: list[str]) -> int:
-    """The most text that a row can draw from the dictionaries of these columns."""
+def _widest_row(stream: BinaryIO, metadata: Any, group: int, coded: list[str]) -> tuple[int, int]:
+    """The most text that a row can draw from these columns' dictionaries, and their entries."""
     reader = pq.ParquetFile(stream, metadata=metadata, read_dictionary=coded, pre_buffer=False)
     first_row = next(reader.iter_batches(1, [group], coded, use_threads=False), None)
     columns = zip(first_row.schema.names, first_row.columns, strict=True) if first_row else ()
-    return sum(
-        pc.max(pc.binary_length(leaf.dictionary)).as_py() or 0
+    dictionaries = [
+        leaf.dictionary
         for column in columns
         for _, leaf in leaves(*column)
         if isinstance(leaf, pa.DictionaryArray)
-    )
+    ]
+    widest = sum(pc.max(pc.binary_length(words)).as_py() or 0 for words in dictionaries)
+    return widest, sum(map(len, dictionaries))
