@@ -4,12 +4,15 @@
 
 KGALIGN_TEST_DATA names the folder of benchmarks. Each case runs in a fresh process, and its time
 and peak memory cover that whole process: imports, loading, aligning, scoring and saving.
+It exits 1 if a case falls more than half a point under its figures in pinned.toml.
 """
 
 import argparse
 import re
+import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -38,6 +41,9 @@ FB_LINKS = {"links": MMKG_LINKS}
 GOLD = {"links": "oaei/person_turtle/person-gold.ttl"}
 TRANSLATED = {"names": "dbp15k/translated_ent_name/dbp_zh_en.json"}
 LABSE = {"evidence.text_model": "sentence-transformers/LaBSE"}
+PINNED = tomllib.loads(Path(__file__).with_name("pinned.toml").read_text())
+PINNED_COLUMNS = ("Hits@1", "MRR", "Hits@1, all", "F1")
+TOLERANCE = 0.005  # about what another processor or seed moves a figure by
 COLUMNS = (
     "Hits@1",
     "MRR",
@@ -193,6 +199,16 @@ def measure(name: str, options: dict[str, Any]) -> tuple[list[str], float]:
     return cells, peak_gigabytes()
 
 
+def losses(name: str, cells: list[str], pinned: list[float]) -> list[str]:
+    """Each of a case's figures that is further under its pinned one than the tolerance."""
+    measured = dict(zip(COLUMNS, cells, strict=False))
+    return [
+        f"{name}: {column} is {measured[column]}, against {floor:.3f}"
+        for column, floor in zip(PINNED_COLUMNS, pinned, strict=True)
+        if round(floor - float(measured[column]), 3) > TOLERANCE
+    ]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
@@ -202,11 +218,16 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
     only = re.compile(options.pop("only"))
+    pinned = {} if options["matcher"] else PINNED.get(options["model"] or "ibmea", {})
+    lost = []
     header("Case", *COLUMNS)
     for name in filter(only.search, CASES):
         start = time.perf_counter()
         cells, gigabytes = fresh(measure, name, options)
         row(name, *cells, f"{time.perf_counter() - start:.0f}", f"{gigabytes:.1f}")
+        lost += losses(name, cells, pinned[name]) if name in pinned else []
+    if lost:
+        sys.exit("\n".join(lost))
 
 
 if __name__ == "__main__":
