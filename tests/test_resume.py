@@ -13,9 +13,11 @@ import pytest
 from command_line import QUICK, attempt, named, refusal, succeed, write_rows, write_task
 
 import kgalign
-from kgalign import checkpoints, models, search
-from kgalign.checkpoints import files, state
+from kgalign import models
 from kgalign.runs import jobs
+from kgalign.runtime import checkpoints
+from kgalign.runtime.checkpoints import files, state
+from kgalign.search import dense
 
 TASK = kgalign.synthetic_pair(150, unmatched=0.1, seed_ratio=0.8)  # enough seeds to hold some back
 RESULTS = ("alignment.tsv", "candidates.parquet", "weights.safetensors", "state/curves.json")
@@ -213,7 +215,7 @@ def test_the_python_api_resumes_and_keeps_the_recall_of_earlier_searches(tmp_pat
         if name == "left-candidates":
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(search, "EXACT_LIMIT", 0)
+    monkeypatch.setattr(dense, "EXACT_LIMIT", 0)
     options = {"matcher": "csls", "device": "cpu"}
     options["settings"] = {"ibmea.epochs": 2, "ibmea.self_training": False}
     whole = kgalign.align(TASK, **options)

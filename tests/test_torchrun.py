@@ -14,7 +14,8 @@ import json, os, signal, sys
 from pathlib import Path
 
 from command_line import attempt
-from kgalign import cli, models
+from kgalign import cli
+from kgalign import models
 
 root, arguments, rank = Path(sys.argv[1]), sys.argv[2:], int(os.environ["RANK"])
 cli._SECONDS_TO_BE_STOPPED, train = 0, models.train

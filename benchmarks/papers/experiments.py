@@ -14,11 +14,12 @@ from typing import Any
 import paper_data
 import torch
 
-from kgalign import evaluation, models, progress
+from kgalign import evaluation, models
 from kgalign.config import make_config
-from kgalign.devices import choose_device
-from kgalign.matching import nearest
-from kgalign.matching.settings import CslsConfig, GreedyConfig
+from kgalign.linker import nearest
+from kgalign.linker.settings import CslsConfig, GreedyConfig
+from kgalign.runtime import progress
+from kgalign.runtime.devices import choose_device
 
 Result = dict[str, Any]
 

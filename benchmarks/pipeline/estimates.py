@@ -14,7 +14,7 @@ import torch
 from harness import fresh, header, peak_gigabytes, row
 
 import kgalign
-from kgalign import budget, pipeline
+from kgalign import api, budget
 from kgalign.config import make_config
 
 JOBS = [("none", "evidence"), ("ibmea", "evidence"), ("ibmea", "csls"), ("otea", "csls")]
@@ -28,7 +28,7 @@ def measure(entities: int, model: str, matcher: str) -> str:
     Path("/proc/self/clear_refs").write_text("5")  # the peak starts again from here
     before = peak_gigabytes()
     with kgalign.quiet(), tempfile.TemporaryDirectory() as folder:
-        pipeline.align(task, config=config, out=folder)
+        api.align(task, config=config, out=folder)
     return f"{estimate:.2f} / {peak_gigabytes() - before:.2f}"
 
 

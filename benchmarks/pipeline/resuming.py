@@ -24,8 +24,9 @@ from pathlib import Path
 
 from harness import ALIGN, write_inputs
 
-from kgalign import checkpoints, synthetic_pair
-from kgalign.checkpoints import files
+from kgalign import synthetic_pair
+from kgalign.runtime import checkpoints
+from kgalign.runtime.checkpoints import files
 
 COMPARED = ("alignment.tsv", "candidates.parquet")
 

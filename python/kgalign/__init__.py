@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kgalign import ops
+    from kgalign.api import align
     from kgalign.config import Config
     from kgalign.errors import InputError
     from kgalign.graph import Task, synthetic_pair
     from kgalign.io import inspect, load
     from kgalign.pictures import add_pictures
-    from kgalign.pipeline import align
-    from kgalign.progress import quiet
     from kgalign.runs import Run
+    from kgalign.runtime.progress import quiet
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,10 +43,10 @@ _HOMES = {
     "Run": "runs",
     "Task": "graph",
     "add_pictures": "pictures",
-    "align": "pipeline",
+    "align": "api",
     "inspect": "io",
     "load": "io",
-    "quiet": "progress",
+    "quiet": "runtime.progress",
     "synthetic_pair": "graph",
 }
 

@@ -4,11 +4,12 @@ from importlib import import_module
 
 import torch
 
-from kgalign import memory, models
+from kgalign import models
 from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.graph import Task
-from kgalign.matching import MATCHERS
+from kgalign.linker import MATCHERS
+from kgalign.runtime import memory
 
 _HOST = torch.device("cpu")
 _SIZES = ("dimension", "graph_size", "feature_size")

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 from kgalign.errors import InputError, check_choice
 from kgalign.graph import SIGNALS
-from kgalign.matching import MATCHERS
+from kgalign.linker import MATCHERS
 from kgalign.models import MODELS
 
 _SHIPPED = Path(__file__).parent / "configs"

@@ -1,11 +1,11 @@
 """The summary before training: what was read, and what will be done with it."""
 
-from kgalign import progress
 from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.graph import SIGNALS, Task
-from kgalign.matching import MATCHERS
+from kgalign.linker import MATCHERS
 from kgalign.models import MODELS
+from kgalign.runtime import progress
 
 
 def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:

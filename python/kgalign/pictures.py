@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgalign.devices import choose_device
 from kgalign.features.pictures import DEFAULT_MODEL, embed_folder
 from kgalign.graph import SIDES, KnowledgeGraph, Summary, Task, positions
 from kgalign.io.files import PathLike
 from kgalign.io.images import read_images
 from kgalign.io.keyed import Keys
 from kgalign.io.log import Log
+from kgalign.runtime.devices import choose_device
 
 
 def add_pictures(

@@ -11,7 +11,7 @@ from command_line import HOSTILE, QUICK, align_hostile, read_rows, refusal, succ
 from reading import read_links
 
 from kgalign.config import make_config
-from kgalign.progress import printable
+from kgalign.runtime.progress import printable
 
 
 @pytest.fixture(scope="module")

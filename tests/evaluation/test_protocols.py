@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from kgalign.evaluation import evaluate, judge, precision_recall_curve, rank_metrics
-from kgalign.matching.nearest import NearestScores
+from kgalign.linker.nearest import NearestScores
 from kgalign.models import Embeddings
 
 

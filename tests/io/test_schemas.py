@@ -14,7 +14,7 @@ from spelling import assert_same_task, edges, load_left, names, set_aside, value
 import kgalign
 from kgalign.errors import InputError
 from kgalign.io.terms import RDF_TYPE
-from kgalign.progress import printable
+from kgalign.runtime.progress import printable
 
 TABLE = "id,title,code,coach,tags\n1,Dr,x7,2,a;b\n2,Ms,y8,1,\n"
 TRIPLES = "head,relation,tail\np1,city,Paris\np1,name,Ann\np1,nick,An\np1,is,Person\np2,nick,Bo\n"

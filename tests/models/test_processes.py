@@ -3,8 +3,9 @@ import sys
 import torch
 from launch import torchrun
 
-from kgalign import distributed, models
+from kgalign import models
 from kgalign.graph import synthetic_pair
+from kgalign.runtime import distributed
 
 IBMEA = {"epochs": 20, "check_every": 4, "graph_size": 32, "feature_size": 16, "batch_size": 128}
 JOBS = [

@@ -3,9 +3,9 @@ import itertools
 import pytest
 import torch
 
-from kgalign import checkpoints
 from kgalign.errors import InputError
 from kgalign.graph import synthetic_pair
+from kgalign.runtime import checkpoints
 
 
 class Stop(Exception):

@@ -3,7 +3,7 @@
 import pytest
 
 import kgalign
-from kgalign.matching import MATCHERS
+from kgalign.linker import MATCHERS
 
 pytestmark = pytest.mark.gpu
 

@@ -10,7 +10,7 @@ import pytest
 from command_line import read_rows, succeed
 
 import kgalign
-from kgalign.matching import SCORES
+from kgalign.linker import SCORES
 from kgalign.runs.result import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"

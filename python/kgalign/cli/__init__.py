@@ -79,7 +79,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _fail(error: Exception, message: str, status: int) -> None:
-    from kgalign import progress
+    from kgalign.runtime import progress
 
     if not progress.is_first_process():
         # The first process nearly always has the same error. When it has said so and left, torchrun

@@ -33,9 +33,9 @@ def demo(
     overwrite: Overwrite = False,
 ) -> None:
     """Align a generated pair of graphs. Downloads nothing."""
-    from kgalign import progress
     from kgalign.cli import output
     from kgalign.config import make_config
+    from kgalign.runtime import progress
 
     config = make_config(device=device, seed=seed)
     progress.say("Generating two noisy views of one graph. A tenth of each has no counterpart.")
@@ -64,8 +64,8 @@ def inspect(
 
     Edit it where it is wrong or has a "?", and give it to `kgalign align --left-schema`.
     """
-    from kgalign import progress
     from kgalign.cli.files import new_file
+    from kgalign.runtime import progress
 
     if schema and encoding:
         raise InputError("Give --schema or --encoding, but not both: a schema names its encoding.")
@@ -153,10 +153,10 @@ def align(
     a folder of such files. `kgalign inspect` shows how one will be read. A benchmark folder (id,
     OpenEA or @@@ layout) holds both graphs and their links.
     """
-    from kgalign import progress
     from kgalign.cli import output
     from kgalign.config import make_config
-    from kgalign.matching import MATCHERS
+    from kgalign.linker import MATCHERS
+    from kgalign.runtime import progress
 
     given = parse_settings(settings)
     if text_model is not None:
@@ -202,7 +202,7 @@ def align(
             task = kgalign.add_pictures(task, pictures, model=image_model, device=config.device)
         return task
 
-    from kgalign.pipeline import load_and_align  # after the checks above, which need no torch
+    from kgalign.api import load_and_align  # after the checks above, which need no torch
 
     with progress.quiet(quiet):
         run = load_and_align(

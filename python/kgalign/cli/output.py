@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from kgalign.progress import is_first_process, printable
+from kgalign.runtime.progress import is_first_process, printable
 
 if TYPE_CHECKING:
     from kgalign.evaluation import Metrics

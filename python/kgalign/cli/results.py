@@ -108,10 +108,10 @@ def export(
     embeddings  every entity's identifier and vector, as Parquet
     scores      the score of each pair in --pairs, as TSV
     """
-    from kgalign import progress
     from kgalign.cli import output
     from kgalign.io import EXPORTS
     from kgalign.runs import storage
+    from kgalign.runtime import progress
 
     check_choice("format", format, [*EXPORTS, "embeddings", "scores"])
     if (format == "scores") != (pairs is not None):

@@ -66,9 +66,9 @@ def fetch(
     folder: DataFolder = None,
 ) -> None:
     """Download and verify a benchmark, and print its folder."""
-    from kgalign import progress
     from kgalign.cli import output
     from kgalign.io import datasets
+    from kgalign.runtime import progress
 
     path = datasets.fetch(name, folder)
     progress.say(f"Please cite: {datasets.CATALOGUE[name].citation}")

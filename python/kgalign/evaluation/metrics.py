@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kgalign.matching.base import Floats
+from kgalign.linker.base import Floats
 
 _CURVE_POINTS = 200
 

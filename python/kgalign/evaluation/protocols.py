@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from kgalign.evaluation.metrics import link_metrics, rank_metrics
 from kgalign.graph import Indices, among
-from kgalign.matching.base import FrozenScores
+from kgalign.linker.base import FrozenScores
 
 Metrics: TypeAlias = dict[str, dict[str, Any]]
 

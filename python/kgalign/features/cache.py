@@ -5,10 +5,10 @@ import hashlib
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from kgalign import progress
-from kgalign.checkpoints.state import Arrays
 from kgalign.errors import InputError
 from kgalign.io.files import cache_folder, write_atomically
+from kgalign.runtime import progress
+from kgalign.runtime.checkpoints.state import Arrays
 
 
 class Cache:

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from kgalign import progress
 from kgalign.errors import InputError
 from kgalign.features.cache import Cache
 from kgalign.io.files import PathLike, sha256
+from kgalign.runtime import progress
 
 DEFAULT_MODEL = "resnet18.a1_in1k"
 

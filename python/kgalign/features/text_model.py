@@ -10,12 +10,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from kgalign import progress
 from kgalign.errors import InputError
 from kgalign.features.cache import Cache
 from kgalign.graph import positions
 from kgalign.io.files import sha256
 from kgalign.ops import native
+from kgalign.runtime import progress
 
 _BATCH = 256
 _MAX_TOKENS = 64

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from kgalign.graph.knowledge_graph import Indices
 from kgalign.graph.rows import row_order
 from kgalign.graph.vocabulary import Codes, Text, chunks_of
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 _PARTS = ("value", "datatype", "language")
 _ROWS_A_TASK = 1 << 18

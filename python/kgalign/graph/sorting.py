@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from kgalign.graph.knowledge_graph import Indices
 from kgalign.graph.rows import row_order
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 WORDS_A_TASK = 1 << 17
 _GLANCE = 1000

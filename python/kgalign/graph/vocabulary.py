@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgalign.graph.sorting import WORDS_A_TASK, sort_order
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 Text: TypeAlias = pa.Array | pa.ChunkedArray
 Codes: TypeAlias = NDArray[np.int32]

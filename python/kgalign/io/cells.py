@@ -16,7 +16,7 @@ from kgalign.io.schema import Column, TableSchema
 from kgalign.io.tables import Table
 from kgalign.io.tables.typed import items
 from kgalign.io.terms import contiguous, identifiers, is_empty, trimmed
-from kgalign.progress import track
+from kgalign.runtime.progress import track
 
 _RUNS = 10
 

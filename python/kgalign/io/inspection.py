@@ -4,13 +4,13 @@ from collections import defaultdict
 
 import numpy as np
 
-from kgalign import progress
 from kgalign.graph import KnowledgeGraph
 from kgalign.io.graphs import read_source
 from kgalign.io.log import Log
 from kgalign.io.schema import RELATION_ROLES
 from kgalign.io.schema_file import comment, read_choices, sampled, setting_line, table_lines
 from kgalign.io.tables import Source
+from kgalign.runtime import progress
 
 
 def inspect(source: Source, schema: Source | None = None) -> str:

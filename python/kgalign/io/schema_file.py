@@ -22,7 +22,7 @@ from kgalign.io.schema import (
     TableChoices,
 )
 from kgalign.io.tables import Source, TextTable
-from kgalign.progress import printable
+from kgalign.runtime.progress import printable
 
 _ALL_ROLES = tuple(dict.fromkeys(role for roles in ROLES.values() for role in roles))
 _SETTINGS: dict[str, type] = {

@@ -32,7 +32,7 @@ from kgalign.io.terms import (
     literals,
     unquote,
 )
-from kgalign.progress import track
+from kgalign.runtime.progress import track
 
 _ANNOTATIONS = ("datatype", "language")
 

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     import torch
     from torch import Tensor
 
-    from kgalign.checkpoints.state import Arrays
+    from kgalign.runtime.checkpoints.state import Arrays
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from kgalign import checkpoints, distributed, ops, progress
+from kgalign import ops
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task, distinct_links
 from kgalign.models.base import Embeddings, Trained
 from kgalign.models.config import TrainingConfig
 from kgalign.models.self_training import PseudoLinks
+from kgalign.runtime import checkpoints, distributed, progress
 
 _MOST_VALIDATION_LINKS = 500
 # Without early stopping, held-out seeds rejoin the others after this share of the epochs.

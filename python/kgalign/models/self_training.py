@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgalign import search
 from kgalign.graph import Indices, Task, among, unlinked
 from kgalign.models.base import Embeddings
+from kgalign.search import dense
 
 _CANDIDATES = 8
 _CSLS_NEIGHBOURS = 3
@@ -18,7 +18,7 @@ def mutual_neighbours(left: Tensor, right: Tensor) -> Tensor:
     CSLS reorders only each row's nearest few by cosine, which takes two searches and not four.
     """
     searches = [
-        search.nearest(queries, keys, min(_CANDIDATES, len(keys)))
+        dense.nearest(queries, keys, min(_CANDIDATES, len(keys)))
         for queries, keys in ((left, right), (right, left))
     ]
     crowding = [cosines[:, :_CSLS_NEIGHBOURS].mean(1) for cosines, _ in searches]

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from kgalign.checkpoints.state import flush
 from kgalign.errors import InputError
+from kgalign.runtime.checkpoints.state import flush
 
 RECORD = "run.json"
 METRICS = "metrics.json"

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgalign.checkpoints.state import Arrays, write_arrays
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task
 from kgalign.graph.task import LINK_SETS
-from kgalign.matching.base import Candidates, Links
+from kgalign.linker.base import Candidates, Links
 from kgalign.runs import storage
 from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfinished, recover
 from kgalign.runs.storage import StoredArrays
+from kgalign.runtime.checkpoints.state import Arrays, write_arrays
 
 FORMAT_VERSION = 1
 """Goes up when older versions could no longer read a run. Every earlier format must still open."""

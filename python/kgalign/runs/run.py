@@ -11,17 +11,18 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kgalign import evaluation, io, progress
+from kgalign import evaluation, io
 from kgalign.config import check_confidence
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, Summary, distinct_links
 from kgalign.io.files import PathLike
-from kgalign.matching import SCORES
-from kgalign.matching.base import FrozenScores, Links
+from kgalign.linker import SCORES
+from kgalign.linker.base import FrozenScores, Links
 from kgalign.runs import explain, report, storage
 from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result
 from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup, names_of
+from kgalign.runtime import progress
 
 
 class Run:

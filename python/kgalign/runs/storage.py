@@ -15,9 +15,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from kgalign.checkpoints.state import Arrays
 from kgalign.errors import InputError
 from kgalign.graph import KnowledgeGraph
+from kgalign.runtime.checkpoints.state import Arrays
 
 _ROWS_A_BATCH = 65_536
 _TRIPLE = ("head", "relation", "tail")

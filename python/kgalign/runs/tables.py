@@ -5,9 +5,9 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from kgalign.checkpoints.state import Arrays
 from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, pair_keys, positions
-from kgalign.matching.base import Candidates, Floats, Links
+from kgalign.linker.base import Candidates, Floats, Links
+from kgalign.runtime.checkpoints.state import Arrays
 
 
 def lookup(pairs: Indices, known: Indices) -> Indices:

@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from kgalign import checkpoints, distributed, progress
-from kgalign.checkpoints import files, signals, together
 from kgalign.runs import jobs
 from kgalign.runs.folder import CHECKPOINT, claimed, drop_checkpoint, is_unfinished
 from kgalign.runs.run import Run, write_run
+from kgalign.runtime import checkpoints, distributed, progress
+from kgalign.runtime.checkpoints import files, signals, together
 
 
 class Writer(ExitStack):

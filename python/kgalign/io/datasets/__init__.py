@@ -12,7 +12,7 @@ from urllib.request import urlopen
 from kgalign.errors import InputError, check_choice
 from kgalign.io import limits
 from kgalign.io.files import PathLike, cache_folder, write_atomically
-from kgalign.progress import bar, track
+from kgalign.runtime.progress import bar, track
 
 _HOST = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 60

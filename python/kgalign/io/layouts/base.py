@@ -14,7 +14,7 @@ from kgalign.io.rows import rows_of, with_cells
 from kgalign.io.schema import Dialect
 from kgalign.io.terms import contiguous, unquote
 from kgalign.io.triples import add_edges, add_values
-from kgalign.progress import track
+from kgalign.runtime.progress import track
 
 EDGES = Columns("triples", TRIPLES.required, TRIPLES.optional)
 _VALUES = replace(EDGES, rows_are="attribute triples", may_be_empty=("tail",))

@@ -20,7 +20,7 @@ from kgalign.io.markup import plain_xml
 from kgalign.io.rdf.json_ld import self_contained
 from kgalign.io.rdf.parsing import cause_of, parse, parse_lines
 from kgalign.io.terms import tidy_literals
-from kgalign.progress import track
+from kgalign.runtime.progress import track
 
 _BATCH_CHARACTERS = 4 << 20
 # The parser gives each anonymous node a random 128-bit label.

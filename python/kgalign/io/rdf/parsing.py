@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
-from kgalign import progress
 from kgalign.errors import InputError
 from kgalign.graph import SetAside
 from kgalign.io import limits
 from kgalign.io.files import BlockStream, File, open_bytes
 from kgalign.io.log import Log
+from kgalign.runtime import progress
 
 _OPENING = re.compile(rb"(?=<<\()")
 _PIECE_BYTES = 1 << 16

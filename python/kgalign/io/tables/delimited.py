@@ -13,7 +13,7 @@ from kgalign.io.lines import joined, line_blocks
 from kgalign.io.schema import Dialect, Layout
 from kgalign.io.tables.blocks import COMMENT, BlockParser, describe, first_record, split_line
 from kgalign.io.tables.table import PREVIEW_ROWS, Preview, Table
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 _PREVIEW_CHARACTERS = 1 << 20
 _DIRECTIVE = re.compile(r"\s*$|@prefix\s|\"?sep=.\"?\s*$")

@@ -18,7 +18,7 @@ from kgalign.io.tables.objects import Fields
 from kgalign.io.tables.table import PREVIEW_ROWS, Table
 from kgalign.io.tables.typed import TypedTable, as_lists, as_text, items, leaves
 from kgalign.io.terms import contiguous, matches
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 _BYTES_A_CELL = 4
 """What an absent field takes in its column."""

@@ -16,7 +16,7 @@ from kgalign.io.files import File, check_growth, sha256
 from kgalign.io.schema import Dialect, Layout
 from kgalign.io.tables.table import PREVIEW_ROWS, Preview, Table
 from kgalign.io.terms import trimmed
-from kgalign.threads import in_threads
+from kgalign.runtime.threads import in_threads
 
 BATCH_ROWS = 1 << 17
 PANDAS_INDEX = "__index_level_"

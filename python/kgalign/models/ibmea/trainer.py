@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from kgalign import distributed, ops
+from kgalign import ops
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
@@ -16,6 +16,7 @@ from kgalign.models.ibmea.model import Gaussian, Ibmea
 from kgalign.models.ibmea.sampling import sample_two_hops
 from kgalign.models.optimisers import Adam
 from kgalign.models.steps import replayed, shuffled_batches
+from kgalign.runtime import distributed
 
 # With more links than this many batches hold, an epoch takes more steps, so that each link is still
 # drawn several times in a run.

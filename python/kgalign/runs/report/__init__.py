@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.graph import SIDES, Indices
-from kgalign.matching.base import Floats
+from kgalign.linker.base import Floats
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
 from kgalign.runs.tables import lookup, places

@@ -1,0 +1,1 @@
+"""Nearest neighbours among dense and among sparse vectors, and CSLS."""
