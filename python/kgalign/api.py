@@ -43,6 +43,7 @@ def align(
     without: Collection[str] | None = None,
     min_confidence: float | None = None,
     cardinality: str | None = None,
+    types: Collection[str] | None = None,
     device: str | None = None,
     seed: int | None = None,
     config: Config | str | os.PathLike[str] | None = None,
@@ -61,6 +62,7 @@ def align(
         without: Signals to leave out, from `kgalign.graph.SIGNALS`.
         min_confidence: Links below this confidence are left out of `run.links`.
         cardinality: How many links an entity may have. So far there is only "one-to-one".
+        types: Link only entities of these classes or tables. The rest are still evidence.
         device: "auto", "cpu" or "cuda".
         seed: On the CPU, the same seed and number of threads give the same links.
         config: A TOML file, or a `Config`. The other arguments override it.
@@ -82,6 +84,7 @@ def align(
         without=without,
         min_confidence=min_confidence,
         cardinality=cardinality,
+        types=types,
         device=device,
         seed=seed,
     )

@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import os
 import tomllib
-import types
 import typing
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal
 
 from kgalign.errors import InputError, check_choice
@@ -41,6 +41,8 @@ class Config:
     device: Literal["auto", "cpu", "cuda"] = "auto"
     sections: Mapping[str, Any] = field(default_factory=dict)
     """The settings of each model and matcher whose defaults were changed, under its name."""
+    types: tuple[str, ...] = ()
+    """Link only entities of these classes or tables. The rest are still evidence."""
 
     def __post_init__(self) -> None:
         check_choice("model", self.model, [*MODELS, "none"])
@@ -168,7 +170,7 @@ def _section(name: str, values: dict[str, Any]) -> Any:
 def _convert(value: Any, kind: Any) -> Any:
     """`value` as the type `kind`, or a ValueError."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):
+    if origin in (UnionType, typing.Union):
         return None if value in (None, "none") else _convert(value, arguments[0])
     if origin is tuple:
         if isinstance(value, str):

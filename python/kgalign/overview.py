@@ -3,16 +3,25 @@
 from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.graph import SIGNALS, Task
+from kgalign.graph.selection import of_types
 from kgalign.linker import MATCHERS
 from kgalign.models import MODELS
 from kgalign.runtime import progress
 
 
 def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
-    """Print the summary, and refuse a job with no signal. Each graph's `names` are filled in."""
+    """Print the summary, and refuse a job with no signal or with unknown types.
+
+    Each graph's `names` are filled in.
+    """
     lines = task.summary.lines()
     for side, graph in (("Left", task.left), ("Right", task.right)):
         lines.append(f"{side} graph: {graph.describe()}")
+    if config.types:
+        left, right = (f"{own.sum():,} of {len(own):,}" for own in of_types(task, config.types))
+        lines.append(
+            f"Types {', '.join(config.types)}: {left} left and {right} right entities may be linked"
+        )
     links = {
         "of them accepted in review": len(task.accepted_links),
         "for validation": len(task.validation_links),

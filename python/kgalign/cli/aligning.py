@@ -112,6 +112,12 @@ def align(
     cardinality: Annotated[
         str | None, option("one-to-one", "How many links an entity may have. Default: one-to-one.")
     ] = None,
+    types: Annotated[
+        list[str] | None,
+        option(
+            "A,B", "Link only entities of these classes or tables. The rest are still evidence."
+        ),
+    ] = None,
     review: Annotated[
         list[Path] | None, option("FILE", "A filled-in file from `kgalign review`. Repeatable.")
     ] = None,
@@ -169,6 +175,7 @@ def align(
         without=",".join(without) if without else None,
         min_confidence=min_confidence,
         cardinality=cardinality,
+        types=",".join(types) if types else None,
         device=device,
         seed=seed,
     )

@@ -69,6 +69,8 @@ class KnowledgeGraph:
     naming: Mapping[str, Naming] = field(default_factory=dict)
     """What a schema says of attributes. Parts are joined in this order. Any other attribute is a
     name if it is called so."""
+    tables: Mapping[str, str] = field(default_factory=dict)
+    """For each table of a folder that has one, the prefix of its rows' identifiers."""
 
     def __post_init__(self) -> None:
         count = self.num_entities

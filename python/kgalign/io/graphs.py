@@ -80,7 +80,7 @@ def read_source(
 
     graph = build(builder, log, triples.sort_out)
     relations = triples.settle()
-    graph = replace(graph, naming=naming | triples.naming)
+    graph = replace(graph, naming=naming | triples.naming, tables=_prefixes(contents, parts))
     for name in choices.relations.keys() - relations.keys():
         raise InputError(
             f"{choices.origin}: no triple of {contents.name} has the relation {name!r}."
@@ -88,3 +88,11 @@ def read_source(
     if not graph.num_entities:
         raise InputError(f"{contents.name}: the graph is empty: it has no rows or triples.")
     return Reading(graph, parts, relations, [])
+
+
+def _prefixes(contents: Contents, parts: list[Part]) -> dict[str, str]:
+    """What sets each table's entities apart. A lone table has nothing to be set apart from."""
+    if not contents.is_folder and len(parts) == 1:
+        return {}
+    schemas = {part.table.stem: part.schema for part in parts if part.schema.has_entities}
+    return {table: schema.prefix for table, schema in schemas.items() if schema.prefix}

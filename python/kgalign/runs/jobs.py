@@ -118,6 +118,7 @@ def _settings(job: Job) -> dict[str, Any]:
     lists = {key: list(value) for key, value in settings.items() if isinstance(value, tuple)}
     return (settings | lists) | {
         "without": sorted({*settings.get("without", ())}),
+        "types": sorted({name.casefold() for name in settings.get("types", ())}),
         "device": job["device"],
         "kgalign's version": job["kgalign_version"],
     }
