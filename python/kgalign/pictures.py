@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.features.pictures import DEFAULT_MODEL, embed_folder
-from kgalign.graph import SIDES, KnowledgeGraph, Summary, Task, positions
+from kgalign.graph import SIDES, KnowledgeGraph, Task, positions
 from kgalign.io.files import PathLike
 from kgalign.io.images import read_images
 from kgalign.io.keyed import Keys
@@ -43,9 +43,8 @@ def add_pictures(
         read, set_aside = read + log.summary().read, set_aside + log.summary().set_aside
         for side, images in zip(sides, found, strict=True):
             graphs[side] = replace(graphs[side], images=images)
-    return replace(
-        task, left=graphs["left"], right=graphs["right"], summary=Summary(read, set_aside)
-    )
+    summary = replace(task.summary, read=read, set_aside=set_aside)
+    return replace(task, left=graphs["left"], right=graphs["right"], summary=summary)
 
 
 def _keys(graph: KnowledgeGraph, pictures: pa.StringArray) -> Keys:

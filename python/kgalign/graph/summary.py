@@ -32,6 +32,8 @@ class Summary:
 
     read: tuple[SourceRead, ...] = ()
     set_aside: tuple[SetAside, ...] = ()
+    remarks: tuple[str, ...] = ()
+    """What was concluded from several sources together."""
 
     def lines(self) -> list[str]:
         """Plain text, with the examples quoted and their control characters escaped."""
@@ -45,4 +47,4 @@ class Summary:
                 f"Set aside from {aside.source}: {aside.count:,} {aside.reason}, "
                 f"such as {aside.example[:200]!r}"
             )
-        return lines
+        return [*lines, *self.remarks]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, Task, distinct_links
+from kgalign.graph import SIDES, Indices, Task, distinct_links, positions
 from kgalign.io.files import as_path, stem
 from kgalign.io.graphs import read_graph
 from kgalign.io.images import read_images
@@ -16,6 +16,7 @@ from kgalign.io.limits import within_text_limit
 from kgalign.io.links import read_link_rows
 from kgalign.io.links.resolve import resolve_judged
 from kgalign.io.links.review import apply_reviews
+from kgalign.io.links.stated import take_stated_links, with_stated_links
 from kgalign.io.log import Log
 from kgalign.io.names import read_names
 from kgalign.io.schema_file import read_choices
@@ -43,7 +44,8 @@ def load(
             files or in memory. Or else a benchmark folder that holds both graphs.
         right: The other graph.
         links: Known links: a table of pairs, owl:sameAs, SSSOM or OAEI XML. Pairs that it marks as
-            non-matches are never linked. They replace a folder's own.
+            non-matches are never linked. They replace a folder's own. Links that the graphs
+            state themselves, as with owl:sameAs, are added to them.
         seed_ratio: The share of the links to train on; the rest are held out for scoring. By
             default a folder's own split is used, and otherwise all the links are seeds.
         seed: Fixes that draw.
@@ -68,9 +70,9 @@ def load(
     """
     log = Log()
     inputs = _read_graphs(left, right, attributes, schemas, fold, log)
-    task = Task(inputs.left, inputs.right)
-    numbers = inputs.numbers or (None, None)
-    keys = [Keys(task.left.entities, numbers[0]), Keys(task.right.entities, numbers[1])]
+    stated = take_stated_links(inputs.left, inputs.right, log)
+    task = Task(stated.left, stated.right)
+    keys = _keys(task, inputs)
 
     if links is None:
         task = _with_own_links(task, inputs, keys, log)
@@ -78,6 +80,7 @@ def load(
         stems = [stem(path) if (path := as_path(graph)) else None for graph in (left, right)]
         matches, rejected = _read_judged(links, keys, log, stems)
         task = replace(task, seed_links=matches, rejected_links=rejected)
+    task = with_stated_links(task, stated, log)
     if seed_ratio is not None:
         task = task.split(seed_ratio, seed)
     if review is not None:
@@ -117,6 +120,17 @@ def _read_graphs(
         raise InputError(f"{folder}: a benchmark folder takes no attribute files and no schemas.")
     with within_text_limit():
         return read_benchmark(folder, fold, log)
+
+
+def _keys(task: Task, inputs: Benchmark) -> list[Keys]:
+    """The task's graphs may have fewer entities than were read, and in another order."""
+    if inputs.numbers is None:
+        return [Keys(task.left.entities, None), Keys(task.right.entities, None)]
+    sides = zip((task.left, task.right), (inputs.left, inputs.right), inputs.numbers, strict=True)
+    return [
+        Keys(graph.entities, numbers.take(positions(graph.entities, read.entities)))
+        for graph, read, numbers in sides
+    ]
 
 
 def _with_own_links(task: Task, inputs: Benchmark, keys: list[Keys], log: Log) -> Task:

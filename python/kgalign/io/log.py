@@ -18,6 +18,7 @@ class Log:
     def __init__(self) -> None:
         self._read: list[SourceRead] = []
         self._set_aside: dict[tuple[str, str], SetAside] = {}
+        self._remarks: list[str] = []
 
     def read(
         self,
@@ -35,6 +36,10 @@ class Log:
         """Add a remark about a source: by default, the one that was read last."""
         last = max(n for n, read in enumerate(self._read) if source in (None, read.source))
         self._read[last] = replace(self._read[last], notes=(*self._read[last].notes, note))
+
+    def remark(self, remark: str) -> None:
+        """Add a sentence that is about no single source."""
+        self._remarks.append(remark)
 
     def set_aside(self, *records: SetAside) -> None:
         """Records with the same source and reason add up, and keep the first example."""
@@ -56,7 +61,7 @@ class Log:
         return rows.filter(~unwanted)
 
     def summary(self) -> Summary:
-        return Summary(tuple(self._read), tuple(self._set_aside.values()))
+        return Summary(tuple(self._read), tuple(self._set_aside.values()), tuple(self._remarks))
 
 
 def row_at(rows: pa.Table, index: SupportsIndex) -> dict[str, Any]:
