@@ -102,7 +102,7 @@ def export(
     """Write the links, the embeddings, or scores for given pairs.
 
     \b
-    sameas      owl:sameAs links, as N-Triples
+    sameas      owl:sameAs links (owl:equivalentClass for classes), as N-Triples
     sssom       an SSSOM mapping set, as TSV
     oaei        OAEI alignment XML
     embeddings  every entity's identifier and vector, as Parquet

@@ -15,6 +15,7 @@ from kgalign.io.layouts.ids import name_links
 from kgalign.io.links import oaei, pairs, sameas, sssom
 from kgalign.io.links.base import DEFAULT_BASES, Alignment, Link, LinkRows, as_iri, is_iri
 from kgalign.io.links.ontologies import ontology_iri
+from kgalign.io.links.predicates import predicates
 from kgalign.io.links.resolve import resolve
 from kgalign.io.log import Log
 from kgalign.io.sources import one_file, one_table
@@ -79,7 +80,7 @@ def export_links(
     """Write the columns `left`, `right` and, if it is there, `confidence`, in one of `EXPORTS`.
 
     These formats need IRIs, so any other identifier is percent-encoded after its side's base.
-    The `graphs` are asked for their ontologies' IRIs.
+    The `graphs` are asked for their ontologies' IRIs, and which entities are classes or properties.
     Returns what was left out: a blank node has no name outside its own file.
     """
     check_choice("format", format, EXPORTS)
@@ -98,6 +99,7 @@ def export_links(
         None if value is None or math.isnan(value) else value
         for value in (links["confidence"].to_pylist() if rated else [None] * len(links))
     ]
-    alignment = Alignment(list(map(Link, *ends, confidences)), (names[0], names[1]))
+    rows = map(Link, *ends, confidences, predicates(links, graphs))
+    alignment = Alignment(list(rows), (names[0], names[1]))
     write_text(path, EXPORTS[format](alignment))
     return list(log.summary().set_aside)

@@ -15,6 +15,10 @@ from kgalign.io.rows import with_cells
 from kgalign.io.terms import SCHEME, matches
 
 DEFAULT_BASES = {"left": "urn:kgalign:left:", "right": "urn:kgalign:right:"}
+NAMESPACES = {
+    "owl": "http://www.w3.org/2002/07/owl#",
+    "skos": "http://www.w3.org/2004/02/skos/core#",
+}
 SAME = (
     r"(?i)^(==?|≡|same|match)$|(^|[<#/:.])"
     r"(same_?as|exact_?match|equivalent(Class|Property|_?to)?|equivalence|EquivRelation)>?$"
@@ -51,6 +55,8 @@ class Link(NamedTuple):
     left: str
     right: str
     confidence: float | None
+    predicate: str
+    """A prefixed name, under one of `NAMESPACES`."""
 
 
 class Alignment(NamedTuple):

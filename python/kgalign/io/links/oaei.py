@@ -87,7 +87,7 @@ def _local(name: str) -> str:
 
 def write(alignment: Alignment) -> Iterator[str]:
     yield _HEAD.format(*map(quoteattr, alignment.ontologies))
-    for left, right, confidence in alignment.links:
+    for left, right, confidence, _ in alignment.links:
         measure = 1 if confidence is None else confidence
         yield _CELL.format(quoteattr(left), quoteattr(right), measure)
     yield "</Alignment>\n</rdf:RDF>\n"

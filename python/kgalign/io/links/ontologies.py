@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from kgalign.graph import KnowledgeGraph, positions
-from kgalign.io.links.base import as_iri, is_iri
+from kgalign.io.links.base import NAMESPACES, as_iri, is_iri
 from kgalign.io.terms import RDF_TYPE
 
-_OWL = "http://www.w3.org/2002/07/owl#"
+_OWL = NAMESPACES["owl"]
 
 
 def ontology_iri(graph: KnowledgeGraph | None, iris: list[str], base: str) -> str:

@@ -1,4 +1,4 @@
-"""Links as owl:sameAs statements: read from any RDF syntax, written as N-Triples."""
+"""Links as owl:sameAs and its kin: read from any RDF syntax, written as N-Triples."""
 
 from collections.abc import Iterator
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 from kgalign.errors import InputError
 from kgalign.graph import SetAside
 from kgalign.io.files import File
-from kgalign.io.links.base import Alignment, LinkRows, about_sameness
+from kgalign.io.links.base import NAMESPACES, Alignment, LinkRows, about_sameness
 from kgalign.io.log import Log
 from kgalign.io.rdf import read_rdf
 
@@ -31,4 +31,5 @@ def read(path: File, log: Log) -> LinkRows:
 
 def write(alignment: Alignment) -> Iterator[str]:
     for link in alignment.links:
-        yield f"<{link.left}> <http://www.w3.org/2002/07/owl#sameAs> <{link.right}> .\n"
+        prefix, _, name = link.predicate.partition(":")
+        yield f"<{link.left}> <{NAMESPACES[prefix]}{name}> <{link.right}> .\n"

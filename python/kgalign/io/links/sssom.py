@@ -17,16 +17,13 @@ from kgalign.errors import InputError
 from kgalign.graph import SIDES
 from kgalign.io import limits
 from kgalign.io.files import open_bytes
-from kgalign.io.links.base import Alignment
+from kgalign.io.links.base import NAMESPACES, Alignment
 from kgalign.io.log import Log
 from kgalign.io.rows import Rows, with_cells
 from kgalign.io.tables import Table, TextTable
 from kgalign.io.terms import is_empty, matches
 
-_STANDARD_PREFIXES = {
-    "owl": "http://www.w3.org/2002/07/owl#",
-    "semapv": "https://w3id.org/semapv/vocab/",
-}
+_SEMAPV = "https://w3id.org/semapv/vocab/"
 # What a namespace must cover: the host, and everything up to the last character outside ASCII.
 # sssom-py drops a row whose prefixed name has such a character, and encoding changes the IRI.
 _STEM = re.compile(r".*[^\x00-\x7f]|[^:]*:(?://[^/]*/)?")
@@ -76,7 +73,8 @@ def _metadata_file(table: Table) -> Path | None:
 
 def write(alignment: Alignment) -> Iterator[str]:
     links = alignment.links
-    prefixes = {namespace: prefix for prefix, namespace in _STANDARD_PREFIXES.items()}
+    used = sorted({"owl", *(link.predicate.partition(":")[0] for link in links)})
+    prefixes = {NAMESPACES[prefix]: prefix for prefix in used} | {_SEMAPV: "semapv"}
     curies = _abbreviate([link.left for link in links], "left", prefixes)
     curies |= _abbreviate([link.right for link in links], "right", prefixes)
     rated = any(link.confidence is not None for link in links)
@@ -84,7 +82,7 @@ def write(alignment: Alignment) -> Iterator[str]:
     rows = [header] + [
         [
             curies[link.left],
-            "owl:sameAs",
+            link.predicate,
             curies[link.right],
             "semapv:CompositeMatching",
             "" if link.confidence is None else f"{link.confidence:.6f}",
