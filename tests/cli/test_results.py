@@ -40,6 +40,15 @@ def test_evaluate_prints_only_the_documented_json(run, inputs):
     assert metrics["links"]["recall"] == len(truth.intersection(found)) / len(truth) > 0.8
 
 
+def test_evaluate_counts_what_it_cannot_judge_unless_the_reference_is_complete(run, tmp_path):
+    found = pairs_in(read_rows(run / "alignment.tsv"))
+    evaluate = ["evaluate", run, "--links", write_rows(tmp_path / "few.tsv", found[:5])]
+    assert f"{len(found) - 5} links could not be judged" in succeed(*evaluate).out
+    assert "judged" not in succeed(*evaluate, "--complete").out
+    links = json.loads(succeed(*evaluate, "--complete", "--json").out)["links"]
+    assert (links["precision"], links["unjudged"]) == (5 / len(found), 0)
+
+
 @pytest.mark.parametrize("name", ["sameas.nt", "sssom.tsv", "oaei.rdf"])
 def test_an_export_holds_the_alignment(run, tmp_path, name):
     succeed("export", run, "--format", name.split(".")[0], "--out", tmp_path / name)

@@ -44,7 +44,7 @@ def test_a_distractor_counts_among_all_entities_but_not_in_the_test_pool():
         "mrr": 0.75,
     }
     assert metrics["all_entities"]["right_to_left"]["hits@1"] == 1
-    assert metrics["links"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5}
+    assert metrics["links"] == {"precision": 0.5, "recall": 0.5, "f1": 0.5, "unjudged": 0}
 
 
 def test_a_partner_that_a_seed_link_took_is_a_miss_among_all_entities():
@@ -52,7 +52,16 @@ def test_a_partner_that_a_seed_link_took_is_a_miss_among_all_entities():
     reference = np.array([[0, 0], [1, 1]])
     metrics = evaluate(scores, reference[:0], reference, (np.arange(2), np.array([1])))
     assert metrics["all_entities"]["left_to_right"]["hits@10"] == 0.5
-    assert metrics["links"] == {"precision": 0, "recall": 0, "f1": 0}
+    assert metrics["links"] == {"precision": 0, "recall": 0, "f1": 0, "unjudged": 0}
+
+
+def test_a_complete_reference_makes_the_unjudged_links_wrong():
+    angles, everyone = [0.0, 90.0, 180.0], np.arange(3)
+    links = np.column_stack([everyone, everyone])
+    arguments = cosine_scores(angles, angles), links, links[:1], (everyone, everyone)
+    partial, complete = (evaluate(*arguments, complete=each)["links"] for each in (False, True))
+    assert partial == {"precision": 1, "recall": 1, "f1": 1, "unjudged": 2}
+    assert complete == {"precision": 1 / 3, "recall": 1, "f1": 0.5, "unjudged": 0}
 
 
 def test_tied_links_enter_the_curve_together():

@@ -10,6 +10,7 @@ import pytest
 from command_line import read_rows, succeed
 
 import kgalign
+from kgalign.cli import output
 from kgalign.linker import SCORES
 from kgalign.runs.result import FORMAT_VERSION
 
@@ -24,7 +25,7 @@ def test_the_current_format_is_stored_with_each_kind_of_scores():
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_a_stored_run_gives_what_it_gave_then(name, tmp_path):
+def test_a_stored_run_gives_what_it_gave_then(name, tmp_path, capsys):
     folder = STORED / name
     run, rows = kgalign.Run.open(folder), read_rows(folder / "alignment.tsv")
     pairs = [{"left": row["left"], "right": row["right"]} for row in rows]
@@ -33,7 +34,8 @@ def test_a_stored_run_gives_what_it_gave_then(name, tmp_path):
     scores = run.score(run.links.select(["left", "right"]))["score"].to_pylist()
     assert scores == pytest.approx([float(row["score"]) for row in rows], abs=1e-4)
     metrics = run.evaluate(STORED / "reference.tsv")
-    assert metrics["links"] == pytest.approx(run.metrics["links"])
+    then = run.metrics["links"]
+    assert {key: metrics["links"][key] for key in then} == pytest.approx(then)
     for protocol in ("test_pool", "all_entities"):
         for direction, values in metrics[protocol].items():
             assert values == pytest.approx(run.metrics[protocol][direction])
@@ -41,6 +43,8 @@ def test_a_stored_run_gives_what_it_gave_then(name, tmp_path):
 
     assert pairs[0]["right"] in succeed("explain", folder, pairs[0]["left"]).out
     assert pairs[0]["right"] in run.report()
+    output.summary(run, folder)
+    assert f"F1 {then['f1']:.3f}" in capsys.readouterr().out
     assert run.export("sssom", tmp_path / "links.tsv") == len(pairs)
     run.save(tmp_path / "copy")
     assert read_rows(tmp_path / "copy" / "alignment.tsv") == rows

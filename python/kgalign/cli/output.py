@@ -83,6 +83,11 @@ def metrics(scores: Metrics, title: str = "") -> None:
             **scores["links"]
         )
     )
+    if unjudged := scores["links"].get("unjudged"):  # A stored run may not have counted them.
+        show(
+            f"{counted(unjudged, 'link')} could not be judged: neither entity is in the reference. "
+            "If it has every true link, use `kgalign evaluate --complete`."
+        )
 
 
 def explanations(explained: Iterable[Explanation], names: bool) -> None:

@@ -18,13 +18,16 @@ def evaluate(
     links: Annotated[
         Path, option("FILE", "The true links. Those that trained the run are skipped.")
     ],
+    complete: Annotated[
+        bool, typer.Option("--complete", help="Count every link that FILE lacks as wrong.")
+    ] = False,
     as_json: AsJson = False,
     min_confidence: Threshold = None,
 ) -> None:
     """Score a run against reference links."""
     from kgalign.cli import output
 
-    metrics = _open(folder, min_confidence).evaluate(links)
+    metrics = _open(folder, min_confidence).evaluate(links, complete=complete)
     if as_json:
         print(json.dumps(metrics, indent=2))
     else:

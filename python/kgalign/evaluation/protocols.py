@@ -13,29 +13,37 @@ Metrics: TypeAlias = dict[str, dict[str, Any]]
 
 
 def evaluate(
-    scores: FrozenScores, links: Indices, reference: Indices, unlinked: tuple[Indices, Indices]
+    scores: FrozenScores,
+    links: Indices,
+    reference: Indices,
+    unlinked: tuple[Indices, Indices],
+    *,
+    complete: bool = False,
 ) -> Metrics:
     """Score a run against distinct reference links, none of which it was given.
 
     `test_pool` is the papers' protocol, with the reference's entities as the only candidates.
     `all_entities` ranks among every unlinked entity, as a user would have to. `links` judges the
-    links themselves.
+    links themselves, and counts those that it can't. A `complete` reference judges them all.
     """
     test_pool = np.unique(reference[:, 0]), np.unique(reference[:, 1])
-    _, correct = judge(links, reference)
+    judged, correct = judge(links, reference, complete=complete)
     return {
         "test_pool": _ranking(scores, reference, test_pool),
         "all_entities": _ranking(scores, reference, unlinked),
-        "links": link_metrics(correct, len(reference)),
+        "links": link_metrics(correct, len(reference)) | {"unjudged": int((~judged).sum())},
     }
 
 
-def judge(links: Indices, reference: Indices) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def judge(
+    links: Indices, reference: Indices, *, complete: bool = False
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """Which links the reference can judge, and which of those are right.
 
-    References are incomplete, so a link counts only if its left or right entity is in one.
+    Unless the reference is `complete`, a link counts only if its left or right entity is in it.
     """
     judged = np.isin(links[:, 0], reference[:, 0]) | np.isin(links[:, 1], reference[:, 1])
+    judged |= complete
     return judged, among(links[judged], reference)
 
 

@@ -99,10 +99,12 @@ class Run:
         record = self.record | {"config": config, "estimate": estimate}
         return Run(replace(self.result, record=record, metrics=None))
 
-    def evaluate(self, links: Any) -> evaluation.Metrics:
+    def evaluate(self, links: Any, *, complete: bool = False) -> evaluation.Metrics:
         """Score the run against reference links, leaving out those that it was trained on.
 
         `links` is a file, a table or a list of pairs, or index pairs such as `task.test_links`.
+        If they are `complete`, every link that they lack is wrong. Otherwise a link is left
+        unjudged if neither of its entities is among them.
         """
         task = self.result.task
         given = distinct_links(self._resolve(links))
@@ -112,7 +114,8 @@ class Run:
             raise InputError(f"Nothing to score: {cause}. Evaluate on links that were held out.")
         if known := len(given) - len(reference):
             progress.say(f"Left out {known:,} of the {len(given):,} links: the run was given them.")
-        return evaluation.evaluate(self._scores, self.result.found(), reference, task.unlinked)
+        found = self.result.found()
+        return evaluation.evaluate(self._scores, found, reference, task.unlinked, complete=complete)
 
     def score(self, pairs: Any) -> pa.Table:
         """Score any pairs, in their order. Only the matcher's own links have a confidence."""

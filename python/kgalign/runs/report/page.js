@@ -65,7 +65,8 @@ function drawHeader() {
     const basis = metrics
       ? `on ${whole(counts.test_links)} test links`
       : `estimated from ${whole(quality.held_back)} seed links`;
-    tiles.push(["Precision", percent(quality.precision), basis]);
+    const unjudged = quality.unjudged ? `; ${whole(quality.unjudged)} links not judged` : "";
+    tiles.push(["Precision", percent(quality.precision), basis + unjudged]);
     tiles.push(["Recall", percent(quality.recall), basis]);
   }
   const seconds = Object.values(record.stage_seconds).reduce((a, b) => a + b);
