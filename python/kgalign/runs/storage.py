@@ -21,6 +21,7 @@ from kgalign.runtime.checkpoints.state import Arrays
 
 _ROWS_A_BATCH = 65_536
 _TRIPLE = ("head", "relation", "tail")
+_SCHEMA = "schema.json"
 
 
 @contextmanager
@@ -100,6 +101,7 @@ def write_graph(graph: KnowledgeGraph, folder: Path) -> None:
     folder.mkdir()
     for name, table in tables.items():
         write_table(table, folder / f"{name}.parquet")
+    write_json({"naming": dict(graph.naming), "tables": dict(graph.tables)}, folder / _SCHEMA)
 
 
 def read_graph(folder: Path) -> KnowledgeGraph:
@@ -108,6 +110,7 @@ def read_graph(folder: Path) -> KnowledgeGraph:
         for name in ("entities", "relations", "attributes", "triples", "literals")
     )
     return KnowledgeGraph(
+        **_read_schema(folder / _SCHEMA),
         entities=entities["identifier"].combine_chunks(),
         relations=relations["identifier"].combine_chunks(),
         attributes=attributes["identifier"].combine_chunks(),
@@ -115,3 +118,16 @@ def read_graph(folder: Path) -> KnowledgeGraph:
         literals=literals,
         names=entities["name"].combine_chunks(),
     )
+
+
+def _read_schema(path: Path) -> dict[str, Any]:
+    """A graph's `naming` and `tables`, in their order. The first release did not store them."""
+    if not path.exists():
+        return {}
+    schema = read_json(path)
+    parts = (
+        {key: schema.get(key) for key in ("naming", "tables")} if isinstance(schema, dict) else {}
+    )
+    if not parts or not all(isinstance(part, dict) for part in parts.values()):
+        raise InputError(f"{path} is damaged: it does not describe a graph's names and tables.")
+    return parts
