@@ -69,17 +69,28 @@ def report(
 def review(
     folder: RunFolder,
     out: Annotated[Path, option("FILE.csv", "The file to fill in, in a spreadsheet.")],
-    count: Annotated[int, option("N", "How many links. Default: 100.")] = 100,
+    count: Annotated[int, option("N", "How many pairs. Default: 100.")] = 100,
     min_confidence: Threshold = None,
 ) -> None:
     """Write the least certain links, for a person to check.
 
+    If the run has too few, the likeliest proposals under its minimum confidence follow them.
     Put yes or no in the file's decision column, then run `kgalign align` again with --review FILE.
     """
     from kgalign.cli import output
 
-    written = _open(folder, min_confidence).write_review(out, count)
-    output.show(f"Wrote the {output.counted(written, 'least certain link')} to {out}")
+    run = _open(folder, min_confidence)
+    written = run.write_review(out, count)
+    links, parts = min(written, len(run.result.found())), []
+    if links:
+        parts.append(f"the {output.counted(links, 'least certain link')}")
+    if written > links:
+        proposals = output.counted(written - links, "likeliest proposal")
+        parts.append(f"the {proposals} under the minimum confidence")
+    if parts:
+        output.show(f"Wrote {' and '.join(parts)} to {out}")
+    else:
+        output.show(f"The run proposed no links, so {out} is empty. Add the pairs that you know.")
     output.show("Put yes or no under `decision`, and give the file to `kgalign align --review`.")
 
 

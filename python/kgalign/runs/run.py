@@ -140,14 +140,17 @@ class Run:
         return report.render(self.result)
 
     def write_review(self, path: PathLike, count: int = 100) -> int:
-        """Write the least certain links for a person to judge, and return how many there were.
+        """Write up to `count` pairs for a person to judge, and return how many there were.
 
+        The links come first, from the least certain. If they are too few, the matcher's proposals
+        under the minimum confidence follow, from the likeliest.
         `kgalign.load(..., review=path)` takes the filled-in file.
         """
         if count < 1:
             raise InputError(f"The number of links to review must be at least 1, not {count}.")
-        task = self.result.task
-        links = self.result.proposals.take(np.arange(len(self.result.found()))[::-1][:count])
+        task, proposals, kept = self.result.task, self.result.proposals, len(self.result.found())
+        order = np.append(np.arange(kept)[::-1], np.arange(kept, len(proposals.pairs)))
+        links = proposals.take(order[:count])
         table = link_table(task, links)
         for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
             table = table.append_column(
