@@ -139,7 +139,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(history, monkeypatch):
     def full(path):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(state, "flush", full)
+    monkeypatch.setattr("kgalign.runtime.atomic.flush", full)
     with pytest.raises(OSError, match=r"checkpoint of .* No space"), checkpoints.kept_in(history):
         checkpoints.offer("loop", lambda: 5, now=True)
     assert reopened(history)[0] == [0, 1, 4] and len(os.listdir(history)) == 3

@@ -1,12 +1,12 @@
 """Writing a command's --out."""
 
 import filecmp
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from kgalign.errors import InputError
+from kgalign.runtime import atomic
 
 
 @contextmanager
@@ -17,12 +17,8 @@ def new_file(path: Path, overwrite: bool) -> Iterator[Path]:
     if path.exists() and not path.is_file():  # a pipe or a device, such as /dev/stdout
         yield path
         return
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".kgalign-", dir=target.parent) as scratch:
-        draft = Path(scratch, path.name)
+    with atomic.replacing(path) as draft:
         yield draft
-        occupied = target.exists() and target.stat().st_size > 0
-        if occupied and not overwrite and not filecmp.cmp(draft, target, shallow=False):
+        occupied = path.exists() and path.stat().st_size > 0
+        if occupied and not overwrite and not filecmp.cmp(draft, path, shallow=False):
             raise InputError(f"{path} already exists. Choose another name, or add --overwrite.")
-        draft.replace(target)

@@ -7,8 +7,6 @@ import hashlib
 import io
 import lzma
 import os
-import secrets
-import shutil
 import stat
 import zipfile
 import zlib
@@ -23,6 +21,7 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.io import limits
+from kgalign.runtime import atomic
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -231,19 +230,8 @@ def write_atomically(path: PathLike) -> Iterator[BinaryIO]:
             with target.open("ab") as stream:  # Such as /dev/stdout, which must not be replaced.
                 yield stream
             return
-        target = target.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{secrets.token_hex(8)}.partial")
-        try:
-            with partial.open("xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with atomic.replacing(target) as draft, draft.open("wb") as stream:
+            yield stream
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from None
 

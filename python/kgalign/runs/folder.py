@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from kgalign.errors import InputError
-from kgalign.runtime.checkpoints.state import flush
+from kgalign.runtime.atomic import flush, publish, scratch
 
 RECORD = "run.json"
 METRICS = "metrics.json"
@@ -144,19 +144,13 @@ def _remove_if_empty(folders: list[Path]) -> None:
 
 @contextmanager
 def _draft(folder: Path, name: str) -> Iterator[Path]:
-    draft = folder / _PARTIAL
     try:
-        draft.mkdir()
-        yield draft
-        for path in (*draft.rglob("*"), draft):
-            flush(path)
-        draft.rename(folder / name)
-        flush(folder)
+        with scratch(folder / _PARTIAL) as draft:
+            yield draft
+            publish(draft, folder / name)
     except OSError as error:
         cause = f"can't write the run: {error.strerror or error}."
         raise OSError(error.errno, cause, str(folder)) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _finish_move(folder: Path) -> None:

@@ -12,6 +12,7 @@ from urllib.request import urlopen
 from kgalign.errors import InputError, check_choice
 from kgalign.io import limits
 from kgalign.io.files import PathLike, cache_folder, write_atomically
+from kgalign.runtime import atomic
 from kgalign.runtime.progress import bar, track
 
 _HOST = "https://raw.githubusercontent.com"
@@ -68,8 +69,10 @@ def fetch(name: str, folder: PathLike | None = None, *, mirror: str | None = Non
             raise InputError(
                 f"{file} differs from the published file. Move or delete it, and fetch again."
             )
+    if staging == target:
+        return target
     try:
-        staging.rename(target)
+        atomic.publish(staging, target)
     except OSError as error:
         if not is_fetched(name, folder):  # Else another process has just done the same.
             raise InputError(f"{target}: cannot be written: {error.strerror}.") from None

@@ -1,13 +1,12 @@
 """A folder of numbered checkpoints, each of which appears whole or not at all."""
 
 import re
-import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kgalign.errors import InputError
-from kgalign.runtime import progress
+from kgalign.runtime import atomic, progress
 from kgalign.runtime.checkpoints import state
 
 _NAME = re.compile(r"(\d+)-(.+)\.safetensors")
@@ -33,22 +32,19 @@ def latest(folder: Path) -> dict[str, Checkpoint]:
 
 def write(folder: Path, name: str, content: dict[str, Any]) -> None:
     """Add a checkpoint. The one that it supersedes stays until the next write, as a spare."""
-    kept, draft = latest(folder), folder / _DRAFT
+    kept = latest(folder)
     arrays = state.flatten(content | {"beside": list(kept)})
     for spare in {*listed(folder)} - {*kept.values()}:
         spare.path.unlink()
     number = 1 + max((each.number for each in kept.values()), default=0)
     try:
-        draft.mkdir(exist_ok=True)
-        state.write_checked(arrays, draft / name)
-        (draft / name).rename(folder / f"{number:06}-{name}.safetensors")
-        state.flush(folder)
+        with atomic.scratch(folder / _DRAFT) as draft:
+            state.write_checked(arrays, draft / name)
+            atomic.publish(draft / name, folder / f"{number:06}-{name}.safetensors")
     except OSError as error:
         size = sum(array.nbytes for array in arrays.values())
         cause = f"can't write a checkpoint of {size / 1e6:,.1f} MB: {error.strerror}."
         raise OSError(error.errno, cause, str(folder)) from error
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -85,9 +85,8 @@ def write_arrays(arrays: Arrays, path: Path) -> None:
 
 
 def write_checked(arrays: Arrays, path: Path) -> None:
-    """Write the arrays and their checksum through to the disk."""
+    """Write the arrays and their checksum."""
     write_arrays({**arrays, _CHECKSUM: np.array(_checksum(arrays))}, path)
-    flush(path)
 
 
 def read_checked(path: Path) -> dict[str, NDArray[Any]]:
@@ -99,15 +98,6 @@ def read_checked(path: Path) -> dict[str, NDArray[Any]]:
     if not np.array_equal(arrays.pop(_CHECKSUM, -1), _checksum(arrays)):
         raise ValueError("its checksum is wrong")
     return arrays
-
-
-def flush(path: Path) -> None:
-    """Wait until a file, or a folder's list of files, is on the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _checksum(arrays: Arrays) -> int:
