@@ -2,23 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize
 
 from kgalign.graph import synthetic_pair
 from kgalign.models import Embeddings
-from kgalign.models.self_training import PseudoLinks, mutual_neighbours
+from kgalign.models.self_training import PseudoLinks
 
 NONE = torch.empty(0, 2, dtype=torch.int64)
-
-
-def test_mutual_neighbours_are_those_of_the_full_csls_matrix():
-    torch.manual_seed(0)
-    left = torch.randn(60, 12)
-    right = torch.cat([left[:40], torch.randn(10, 12)]) + 0.7 * torch.randn(50, 12)
-    cosines = normalize(left) @ normalize(right).T
-    csls = 2 * cosines - cosines.topk(3, 1)[0].mean(1, True) - cosines.topk(3, 0)[0].mean(0, True)
-    expected = ((csls == csls.amax(1, True)) & (csls == csls.amax(0, True))).nonzero()
-    assert torch.equal(mutual_neighbours(normalize(left), normalize(right)), expected)
 
 
 def test_pseudo_links_are_stable_unlinked_and_not_rejected():

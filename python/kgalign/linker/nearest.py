@@ -1,14 +1,13 @@
 """The `greedy` and `csls` matchers: link the entities that are each other's nearest neighbour.
 
-CSLS (Conneau et al. 2018) scores a pair as 2 cos(x, y) - r(x) - r(y), where an entity's hubness r
-is its mean cosine to its k nearest neighbours on the other side. Greedy is the plain cosine.
+One measures nearness by the plain cosine, and the other by `search.csls`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import torch
@@ -25,12 +24,9 @@ from kgalign.ops.sparse import pair_dots
 from kgalign.runtime import checkpoints
 from kgalign.runtime.checkpoints.state import Arrays
 from kgalign.runtime.devices import choose_device
-from kgalign.search import dense
+from kgalign.search import csls, dense
 
 _BYTES_A_CANDIDATE = 80  # its pair, in several copies while they are merged, and its score
-
-_Find: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
-"""Matching may search approximately and across processes. Evaluation is exact, and local."""
 
 
 def _rows(vectors: Tensor, index: Indices) -> Tensor:
@@ -48,17 +44,13 @@ class _Search:
     def flipped(self) -> _Search:
         return _Search(self.keys, self.queries, self.neighbours)
 
-    def hubness(self, queries: Indices, key_pool: Indices, find: _Find) -> Tensor:
-        """Each query's mean cosine to its nearest keys in the pool."""
-        k = min(self.neighbours, len(key_pool))
-        if k == 0 or len(queries) == 0:
-            return self.queries.new_zeros(len(queries))
-        nearest, _ = find(_rows(self.queries, queries), _rows(self.keys, key_pool), k)
-        return nearest.mean(dim=1)
+    def hubness(self, queries: Indices, key_pool: Indices, find: csls.Find) -> Tensor:
+        """Matching may search approximately and across processes. Evaluation is exact and local."""
+        vectors = _rows(self.queries, queries), _rows(self.keys, key_pool)
+        return csls.hubness(*vectors, self.neighbours, find)
 
-    def key_bias(self, query_pool: Indices, key_pool: Indices, find: _Find) -> Tensor:
-        """What CSLS adds to a key's cosine. The query's own hubness changes no order."""
-        return -self.flipped().hubness(key_pool, query_pool, find) / 2
+    def key_bias(self, query_pool: Indices, key_pool: Indices, find: csls.Find) -> Tensor:
+        return csls.key_bias(self.flipped().hubness(key_pool, query_pool, find))
 
     def ranks(self, pairs: Indices, query_pool: Indices, key_pool: Indices) -> Floats:
         targets = torch.tensor(np.searchsorted(key_pool, pairs[:, 1]), device=self.keys.device)
@@ -120,7 +112,7 @@ class NearestScores(FrozenScores):
         cosine = pair_dots(self.forward.queries, self.forward.keys, pairs)
         if self.forward.neighbours == 0:
             return cosine
-        return 2 * cosine - self.left_hubness[pairs[:, 0]] - self.right_hubness[pairs[:, 1]]
+        return csls.score(cosine, self.left_hubness[pairs[:, 0]], self.right_hubness[pairs[:, 1]])
 
     def to_arrays(self) -> Arrays:
         return {
@@ -173,12 +165,12 @@ def match(
     rejected, count = task.rejected_links, config.candidates
 
     def from_left() -> tuple[Indices, Indices]:
-        bias = -_rows(right_hubness, right_pool) / 2
+        bias = csls.key_bias(_rows(right_hubness, right_pool))
         return forward.nearest(left_pool, right_pool, bias, count, rejected)
 
     def from_right() -> tuple[Indices, Indices]:
         if embeddings.reverse is None:
-            bias = -_rows(left_hubness, left_pool) / 2
+            bias = csls.key_bias(_rows(left_hubness, left_pool))
         else:
             bias = backward.key_bias(right_pool, left_pool, dense.nearest)
         return backward.nearest(right_pool, left_pool, bias, count, rejected[:, ::-1])

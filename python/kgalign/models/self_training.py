@@ -6,28 +6,10 @@ from torch.nn import functional
 
 from kgalign.graph import Indices, Task, among, unlinked
 from kgalign.models.base import Embeddings
-from kgalign.search import dense
+from kgalign.search import csls
 
-_CANDIDATES = 8
-_CSLS_NEIGHBOURS = 3
-
-
-def mutual_neighbours(left: Tensor, right: Tensor) -> Tensor:
-    """The [n, 2] pairs of unit vectors that are each other's best match under CSLS.
-
-    CSLS reorders only each row's nearest few by cosine, which takes two searches and not four.
-    """
-    searches = [
-        dense.nearest(queries, keys, min(_CANDIDATES, len(keys)))
-        for queries, keys in ((left, right), (right, left))
-    ]
-    crowding = [cosines[:, :_CSLS_NEIGHBOURS].mean(1) for cosines, _ in searches]
-    best_right, best_left = (
-        index.gather(1, (2 * cosines - keys_crowding[index]).argmax(1, keepdim=True)).squeeze(1)
-        for (cosines, index), keys_crowding in zip(searches, reversed(crowding), strict=True)
-    )
-    rows = torch.arange(len(left), device=left.device)
-    return torch.stack([rows, best_right], 1)[best_left[best_right] == rows]
+_CANDIDATES = 8  # CSLS seldom lifts a key to the top from further down the cosine's order
+_CSLS_NEIGHBOURS = 3  # few, so that the search for candidates finds them too
 
 
 class PseudoLinks:
@@ -46,7 +28,7 @@ class PseudoLinks:
         if not len(left) or not len(right):
             return found_before, found_before
         units = _unit_rows(embeddings.left, left), _unit_rows(embeddings.right, right)
-        rows = mutual_neighbours(*units).cpu()
+        rows = csls.mutual_neighbours(*units, k=_CSLS_NEIGHBOURS, candidates=_CANDIDATES).cpu()
         found = torch.stack([left[rows[:, 0]], right[rows[:, 1]]], 1)
         stable = among(found.numpy(), found_before.numpy()) & ~among(found.numpy(), self._rejected)
         return found[torch.from_numpy(stable)], found
