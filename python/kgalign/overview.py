@@ -31,10 +31,13 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
     others = "".join(f", {count:,} {role}" for role, count in links.items() if count)
     lines.append(f"Links: {len(task.seed_links):,} seeds{others}")
 
-    by_reason: dict[str | None, list[str]] = {}
+    by_model = MODELS[config.model].signals if config.model in MODELS else ()
+    wanted = {*by_model, *MATCHERS[config.matcher].signals}
+    used = task.usable_signals((each for each in SIGNALS if each in wanted), config.without)
+    by_reason: dict[str, list[str]] = {}
     for signal in SIGNALS:
-        by_reason.setdefault(_why_unused(signal, task, config), []).append(signal)
-    used = by_reason.pop(None, [])
+        if signal not in used:
+            by_reason.setdefault(_why_unused(signal, task, config), []).append(signal)
     unused = [f"{reason}: {', '.join(signals)}" for reason, signals in by_reason.items()]
     if not used:
         raise InputError(f"No signal is left to align on ({'; '.join(unused)}).")
@@ -47,7 +50,7 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
         progress.warn(f"the {name} settings have no effect, since this run doesn't use {name}.")
 
 
-def _why_unused(signal: str, task: Task, config: Config) -> str | None:
+def _why_unused(signal: str, task: Task, config: Config) -> str:
     left, right = task.left.has(signal), task.right.has(signal)
     if signal in config.without:
         return "left out"
@@ -55,7 +58,4 @@ def _why_unused(signal: str, task: Task, config: Config) -> str | None:
         return "in neither graph"
     if not (left and right):
         return f"only in the {'left' if left else 'right'} graph"
-    by_model = config.model in MODELS and signal in MODELS[config.model].signals
-    if by_model or signal in MATCHERS[config.matcher].signals:
-        return None
     return "not used by this model and matcher"

@@ -5,6 +5,7 @@ import pytest
 
 from kgalign.errors import InputError
 from kgalign.graph import Images, distinct_links, synthetic_pair
+from kgalign.io import load
 
 
 @pytest.fixture(scope="module")
@@ -66,3 +67,10 @@ def test_bad_links_are_refused(task, links, message):
 def test_bad_graphs_are_refused(task, change, message):
     with pytest.raises(InputError, match=message):
         replace(task.left, **change)
+
+
+def test_a_usable_signal_is_wanted_present_and_not_left_out():
+    task = load([("a", "knows", "b")], [("x", "kennt", "y")])
+    wanted = ["relations", "values", "structure"]
+    assert task.usable_signals(wanted) == ("relations", "structure")
+    assert task.usable_signals(wanted, without=["relations"]) == ("structure",)

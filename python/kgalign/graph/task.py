@@ -1,5 +1,6 @@
 """An alignment task: two graphs, and the links that are known between them."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -65,6 +66,12 @@ class Task:
     def has(self, signal: str) -> bool:
         """Whether both graphs have this signal."""
         return self.left.has(signal) and self.right.has(signal)
+
+    def usable_signals(
+        self, wanted: Iterable[str], without: Collection[str] = ()
+    ) -> tuple[str, ...]:
+        """Those of the `wanted` signals that both graphs have, and that are not left out."""
+        return tuple(signal for signal in wanted if signal not in without and self.has(signal))
 
     def split(self, seed_ratio: float, seed: int = 0) -> "Task":
         """Pool all the links, and draw this share of them as seeds. The rest become test links."""

@@ -56,7 +56,7 @@ MODELS = {
 
 def usable_signals(name: str, task: Task, without: Collection[str] = ()) -> tuple[str, ...]:
     """The signals that this model can use, that both graphs have, and that aren't left out."""
-    return tuple(each for each in MODELS[name].signals if each not in without and task.has(each))
+    return task.usable_signals(MODELS[name].signals, without)
 
 
 def adds_evidence(name: str, task: Task, without: Collection[str] = ()) -> bool:
