@@ -27,7 +27,7 @@ def peak_bytes(work: Callable[[], object], device: str) -> int:
     def resident_peak() -> int:
         return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
-    ops.memory.spare_blocks.clear()
+    ops.allocation.spare_blocks.clear()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = resident_peak()

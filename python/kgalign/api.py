@@ -148,7 +148,7 @@ def load_and_align(
 
 def _describe(
     task: Task, config: Config, device: torch.device, loading_options: Mapping[str, Any]
-) -> jobs.Job:
+) -> jobs.JobDescription:
     """All that decides the result, which must be the same in every process."""
     own = {
         "kgalign_version": kgalign.__version__,
@@ -236,7 +236,7 @@ class _Job:
             progress.warn(message)
         return matching
 
-    def collect(self, matching: Matching, description: jobs.Job) -> Result:
+    def collect(self, matching: Matching, description: jobs.JobDescription) -> Result:
         """Everything that the run keeps, in its final order."""
         result = Result(
             record=description | self._record(matching),

@@ -82,7 +82,7 @@ def make_config(
     values: dict[str, Any] = {}
     if isinstance(base, Config):
         values = {key: getattr(base, key) for key in _keys(Config)}
-        values |= flatten({name: asdict(section) for name, section in base.sections.items()})
+        values |= dotted({name: asdict(section) for name, section in base.sections.items()})
     elif base is not None:
         values = _read_file(Path(base))
     settings = _checked(settings or {})
@@ -116,12 +116,12 @@ def _keys(cls: type) -> dict[str, Any]:
     return {each.name: hints[each.name] for each in fields(cls) if each.name != "sections"}
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def dotted(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, Mapping) and (value or key in SECTIONS):
-            flat |= flatten(value, f"{prefix}{key}.")
+            flat |= dotted(value, f"{prefix}{key}.")
         else:
             flat[f"{prefix}{key}"] = value
     return flat
@@ -141,9 +141,9 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 def _checked(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings under dotted keys, each known and of its declared type."""
-    known = _keys(Config) | flatten({name: _keys(cls) for name, cls in SECTIONS.items()})
+    known = _keys(Config) | dotted({name: _keys(cls) for name, cls in SECTIONS.items()})
     checked = {}
-    for key, value in flatten(settings).items():
+    for key, value in dotted(settings).items():
         if key not in known:
             raise InputError(f"Unknown setting {key!r}. {_suggestion(key, known)}")
         try:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgalign.features.pictures import DEFAULT_MODEL, embed_folder
+from kgalign.features.image_model import DEFAULT_MODEL, embed_folder
 from kgalign.graph import SIDES, KnowledgeGraph, Task, positions
 from kgalign.io.files import PathLike
 from kgalign.io.images import read_images

@@ -16,7 +16,7 @@ from kgalign.io.log import Log
 from kgalign.io.records import add_records
 from kgalign.io.schema import UNNAMED_RELATION, Choices
 from kgalign.io.sources import Contents, open_source
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 from kgalign.io.triples import TripleReader, kgtk_edge_ids
 
 
@@ -31,7 +31,7 @@ class Reading:
 
 
 def read_graph(
-    source: Source, attributes: Source | None, choices: Choices, side: Side, log: Log
+    source: SourceLike, attributes: SourceLike | None, choices: Choices, side: Side, log: Log
 ) -> KnowledgeGraph:
     """Read a graph, with any table of attributes beside it. Refuses one that leaves a doubt."""
     reading = read_source(source, attributes, choices, side, log)
@@ -45,7 +45,7 @@ def read_graph(
 
 @within_text_limit()
 def read_source(
-    source: Source, attributes: Source | None, choices: Choices, side: Side, log: Log
+    source: SourceLike, attributes: SourceLike | None, choices: Choices, side: Side, log: Log
 ) -> Reading:
     builder = GraphBuilder(side)
     if folder := mmkg.graph_folder(source):

@@ -29,7 +29,7 @@ from kgalign.io.keyed import Keys, share_out
 from kgalign.io.lines import line_blocks
 from kgalign.io.log import Log
 from kgalign.io.rows import TABS, rows_of
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 from kgalign.io.tables.objects import cell_as_text
 from kgalign.io.terms import identifiers
 from kgalign.io.unpickle import load_arrays
@@ -109,7 +109,7 @@ _READERS: dict[str, Callable[[Path, Log], _Vectors]] = {
 
 
 def read_images(
-    source: Source, graphs: list[Keys], log: Log, name: str = "the image vectors"
+    source: SourceLike, graphs: list[Keys], log: Log, name: str = "the image vectors"
 ) -> list[Images | None]:
     """Each graph's image vectors, from a file or from a dict of identifier to vector."""
     path = as_path(source)

@@ -9,11 +9,11 @@ from kgalign.io.graphs import read_source
 from kgalign.io.log import Log
 from kgalign.io.schema import RELATION_ROLES
 from kgalign.io.schema_file import comment, read_choices, sampled, setting_line, table_lines
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 from kgalign.runtime import progress
 
 
-def inspect(source: Source, schema: Source | None = None) -> str:
+def inspect(source: SourceLike, schema: SourceLike | None = None) -> str:
     """How `load` would read a graph, as TOML to edit and give back in `schemas`.
 
     Args:

@@ -20,22 +20,22 @@ from kgalign.io.links.stated import take_stated_links, with_stated_links
 from kgalign.io.log import Log
 from kgalign.io.names import read_names
 from kgalign.io.schema_file import read_choices
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 
 
 def load(
-    left: Source,
-    right: Source | None = None,
+    left: SourceLike,
+    right: SourceLike | None = None,
     *,
-    links: Source | None = None,
+    links: SourceLike | None = None,
     seed_ratio: float | None = None,
     seed: int = 0,
     fold: int = 1,
-    attributes: tuple[Source | None, Source | None] = (None, None),
-    names: Source | None = None,
-    images: Source | None = None,
-    review: Source | None = None,
-    schemas: tuple[Source | None, Source | None] = (None, None),
+    attributes: tuple[SourceLike | None, SourceLike | None] = (None, None),
+    names: SourceLike | None = None,
+    images: SourceLike | None = None,
+    review: SourceLike | None = None,
+    schemas: tuple[SourceLike | None, SourceLike | None] = (None, None),
 ) -> Task:
     """Read two graphs and the links between them. No format has to be named.
 
@@ -98,10 +98,10 @@ def load(
 
 
 def _read_graphs(
-    left: Source,
-    right: Source | None,
-    attributes: Sequence[Source | None],
-    schemas: Sequence[Source | None],
+    left: SourceLike,
+    right: SourceLike | None,
+    attributes: Sequence[SourceLike | None],
+    schemas: Sequence[SourceLike | None],
     fold: int,
     log: Log,
 ) -> Benchmark:
@@ -144,12 +144,12 @@ def _with_own_links(task: Task, inputs: Benchmark, keys: list[Keys], log: Log) -
     return replace(task, seed_links=seeds, validation_links=validation, test_links=held_out)
 
 
-def _read_links(sources: Sequence[Source], keys: list[Keys], log: Log) -> Indices:
+def _read_links(sources: Sequence[SourceLike], keys: list[Keys], log: Log) -> Indices:
     return distinct_links(*(_read_judged(source, keys, log)[0] for source in sources))
 
 
 def _read_judged(
-    source: Source, keys: list[Keys], log: Log, stems: Sequence[str | None] = ()
+    source: SourceLike, keys: list[Keys], log: Log, stems: Sequence[str | None] = ()
 ) -> tuple[Indices, Indices]:
     """A source's matches, and its non-matches. `stems` are the names of the graphs' files."""
     links = read_link_rows(source, log, stems)
@@ -157,7 +157,7 @@ def _read_judged(
     return resolve_judged(links, left, right, log)
 
 
-def _or_own(given: Source | None, own: Source | None) -> Source | None:
+def _or_own(given: SourceLike | None, own: SourceLike | None) -> SourceLike | None:
     """What the user gave, with a folder's own files for the sides that it leaves out."""
     if not isinstance(given, tuple) or len(given) != 2:
         return own if given is None else given
@@ -167,8 +167,8 @@ def _or_own(given: Source | None, own: Source | None) -> Source | None:
 
 
 def _per_side(
-    source: Source | None,
-    read: Callable[[Source, list[Keys], Log], list[Any]],
+    source: SourceLike | None,
+    read: Callable[[SourceLike, list[Keys], Log], list[Any]],
     keys: list[Keys],
     log: Log,
 ) -> list[Any]:

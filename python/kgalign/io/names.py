@@ -11,7 +11,7 @@ from kgalign.io.keyed import Keys, share_out
 from kgalign.io.lines import not_text
 from kgalign.io.log import Log
 from kgalign.io.rows import rows_of
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 from kgalign.io.terms import identifiers, is_empty, literals
 
 _NAMES = Columns(
@@ -19,7 +19,7 @@ _NAMES = Columns(
 )
 
 
-def read_names(source: Source, graphs: list[Keys], log: Log) -> list[pa.StringArray]:
+def read_names(source: SourceLike, graphs: list[Keys], log: Log) -> list[pa.StringArray]:
     """For each graph, a name an entity, null where the source has none."""
     path = as_path(source)
     if path and format_suffix(path) == ".json":

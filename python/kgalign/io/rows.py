@@ -16,7 +16,7 @@ from kgalign.io.inference.layout import Columns, filled_width, fit
 from kgalign.io.log import Log, describe
 from kgalign.io.schema import Dialect, Layout
 from kgalign.io.sources import one_table
-from kgalign.io.tables import Source, Table
+from kgalign.io.tables import SourceLike, Table
 from kgalign.io.terms import is_empty, mask
 
 TABS = Dialect("\t", quote="")
@@ -141,7 +141,7 @@ class Rows:
 
 
 def rows_of(
-    source: Source,
+    source: SourceLike,
     columns: Columns,
     log: Log,
     *,

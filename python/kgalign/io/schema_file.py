@@ -21,7 +21,7 @@ from kgalign.io.schema import (
     Column,
     TableChoices,
 )
-from kgalign.io.tables import Source, TextTable
+from kgalign.io.tables import SourceLike, TextTable
 from kgalign.runtime.progress import printable
 
 _ALL_ROLES = tuple(dict.fromkeys(role for roles in ROLES.values() for role in roles))
@@ -35,7 +35,7 @@ _KINDS = {str: "text", list: "a list of names", int: "a line's number, or 0", Ma
 _SAMPLES, _SAMPLE_CHARACTERS = 3, 40
 
 
-def read_choices(source: Source | None, called: str = "the schema") -> Choices:
+def read_choices(source: SourceLike | None, called: str = "the schema") -> Choices:
     """A schema from a TOML file or a dict. Anything that it leaves out, or has as "?", is open."""
     if source is None:
         return Choices()

@@ -12,7 +12,7 @@ from kgalign.io import limits
 from kgalign.io.files import File, as_path, open_zip
 from kgalign.io.formats import check_not_rdf, format_of, is_data
 from kgalign.io.log import Log
-from kgalign.io.tables import Source, Table, TextTable, in_memory, open_tables
+from kgalign.io.tables import SourceLike, Table, TextTable, in_memory, open_tables
 from kgalign.io.tables.frames import is_table
 
 _PAPERS = re.compile(
@@ -34,7 +34,7 @@ class Contents:
     is_folder: bool = False
 
 
-def open_source(source: Source, called: str, log: Log) -> Contents:
+def open_source(source: SourceLike, called: str, log: Log) -> Contents:
     """The tables and the RDF files of a graph."""
     path = as_path(source)
     if path is None and isinstance(source, dict) and source and all(map(is_table, source.values())):
@@ -69,7 +69,7 @@ def one_file(path: Path) -> File:
     return next(iter(files.values()))
 
 
-def one_table(source: Source, called: str) -> Table:
+def one_table(source: SourceLike, called: str) -> Table:
     """A source that has to be one table, as a file of links has."""
     path = as_path(source)
     tables = open_tables(one_file(path)) if path else [in_memory(source, called)]

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from kgalign.errors import InputError, check_choice
 from kgalign.models.base import Embeddings, Trained
-from kgalign.models.config import TrainingConfig
-from kgalign.models.ibmea.config import IbmeaConfig
-from kgalign.models.otea.config import OteaConfig
+from kgalign.models.ibmea.settings import IbmeaConfig
+from kgalign.models.otea.settings import OteaConfig
+from kgalign.models.settings import TrainingConfig
 
 if TYPE_CHECKING:
     import torch

@@ -12,8 +12,8 @@ from kgalign import ops
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task, distinct_links
 from kgalign.models.base import Embeddings, Trained
-from kgalign.models.config import TrainingConfig
 from kgalign.models.self_training import PseudoLinks
+from kgalign.models.settings import TrainingConfig
 from kgalign.runtime import checkpoints, distributed, progress
 
 _MOST_VALIDATION_LINKS = 500

@@ -4,10 +4,10 @@ Each op has a plain-PyTorch twin, named ``*_reference``, which is its specificat
 """
 
 from .adjacency import Adjacency
+from .allocation import reuse_memory
 from .attention import graph_attention
 from .contrastive import info_nce, multi_similarity
 from .gaussian import gaussian_sample_kl
-from .memory import reuse_memory
 from .native import backend_info, use_reference
 from .negatives import NegativeSampler, sample_negatives
 from .search import rank_of, topk_similarity

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .memory import cpu, empty
+from .allocation import cpu, empty
 
 DTYPE_CODES = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2}
 _CUDA_BUILT = importlib.util.find_spec("._cuda", __package__) is not None

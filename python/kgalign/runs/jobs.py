@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgalign.config import flatten
+from kgalign.config import dotted
 from kgalign.errors import InputError
 from kgalign.graph import Task
 from kgalign.graph.task import LINK_SETS
@@ -17,7 +17,7 @@ from kgalign.runs import storage
 from kgalign.runs.folder import CHECKPOINT, JOB, is_run, is_unfinished, new_checkpoint
 from kgalign.runs.result import read_record
 
-Job: TypeAlias = dict[str, Any]
+JobDescription: TypeAlias = dict[str, Any]
 """The part of a run's record that is known before the work begins."""
 
 _KEYS = ("kgalign_version", "config", "device", "task_hashes", "input_hashes")
@@ -61,7 +61,7 @@ def _contents(column: np.ndarray | pa.Array | pa.ChunkedArray) -> Iterator[Any]:
         yield data[int(ends[0]) : int(ends[-1])]
 
 
-def progress_of(folder: Path, job: Job, overwrite: bool) -> str:
+def progress_of(folder: Path, job: JobDescription, overwrite: bool) -> str:
     """How far the job has come in this folder: "finished", "unfinished" or "new".
 
     Another job's run is an error, unless it is finished and may be overwritten.
@@ -84,13 +84,13 @@ def progress_of(folder: Path, job: Job, overwrite: bool) -> str:
     raise InputError(f"Can't resume {folder}, which holds another job:{listed}\n{_START_AGAIN}")
 
 
-def begin(folder: Path, job: Job) -> None:
+def begin(folder: Path, job: JobDescription) -> None:
     """Mark the claimed folder as this job's, with no checkpoint yet."""
     with new_checkpoint(folder) as draft:
         storage.write_json(job, draft / JOB)
 
 
-def differences(before: Job, now: Job) -> list[str]:
+def differences(before: JobDescription, now: JobDescription) -> list[str]:
     """Each difference that could change the result, in words."""
     hashes = before["task_hashes"]
     changed = [part for part, digest in now["task_hashes"].items() if hashes.get(part) != digest]
@@ -112,9 +112,9 @@ def differences(before: Job, now: Job) -> list[str]:
     return found
 
 
-def _settings(job: Job) -> dict[str, Any]:
+def _settings(job: JobDescription) -> dict[str, Any]:
     """As JSON would give them back, and with the device that was used in place of "auto"."""
-    settings = flatten(job["config"])
+    settings = dotted(job["config"])
     lists = {key: list(value) for key, value in settings.items() if isinstance(value, tuple)}
     return (settings | lists) | {
         "without": sorted({*settings.get("without", ())}),
@@ -130,7 +130,7 @@ def _shown(value: Any) -> str:
     return "not set" if value is None else str(value)
 
 
-def _read_job(path: Path) -> Job:
+def _read_job(path: Path) -> JobDescription:
     try:
         job = storage.read_json(path)
         if not isinstance(job, dict) or not job.keys() >= {*_KEYS}:

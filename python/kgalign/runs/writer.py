@@ -28,7 +28,7 @@ class Writer(ExitStack):
         self.enter_context(signals.raised())
         together.first(lambda: self.enter_context(claim))
 
-    def has_finished(self, job: jobs.Job) -> bool:
+    def has_finished(self, job: jobs.JobDescription) -> bool:
         """Whether there is nothing left to resume. Refuses to resume another job."""
         if not self._resume:
             return False
@@ -37,7 +37,7 @@ class Writer(ExitStack):
         return found == "finished"
 
     @contextmanager
-    def working(self, job: jobs.Job, journal: list[Any]) -> Iterator[bool]:
+    def working(self, job: jobs.JobDescription, journal: list[Any]) -> Iterator[bool]:
         """Keep the block's checkpoints, and say whether it goes on from earlier ones."""
         folder, is_first = self.folder / CHECKPOINT, distributed.rank() == 0
         if not self._unfinished:

@@ -19,7 +19,7 @@ from kgalign.io.links.predicates import predicates
 from kgalign.io.links.resolve import resolve
 from kgalign.io.log import Log
 from kgalign.io.sources import one_file, one_table
-from kgalign.io.tables import Source, TextTable
+from kgalign.io.tables import SourceLike, TextTable
 from kgalign.io.terms import mask, matches
 
 EXPORTS = {"sameas": sameas.write, "sssom": sssom.write, "oaei": oaei.write}
@@ -32,7 +32,7 @@ class ResolvedLinks:
     summary: Summary
 
 
-def read_link_rows(source: Source, log: Log, stems: Sequence[str | None] = ()) -> LinkRows:
+def read_link_rows(source: SourceLike, log: Log, stems: Sequence[str | None] = ()) -> LinkRows:
     """`stems` are the names of the two graphs' files, which Splink's rows may go by."""
     path = as_path(source)
     if path and format_of(file := one_file(path)) == "RDF":
@@ -44,7 +44,7 @@ def read_link_rows(source: Source, log: Log, stems: Sequence[str | None] = ()) -
     return pairs.read(one_table(source, "the table of links"), log, stems)
 
 
-def read_links(source: Source, log: Log) -> LinkRows:
+def read_links(source: SourceLike, log: Log) -> LinkRows:
     """The links, by name: with no graphs at hand to say what numeric ids stand for, the file's
     folder is asked.
     """
@@ -53,7 +53,7 @@ def read_links(source: Source, log: Log) -> LinkRows:
 
 
 def resolve_links(
-    source: Source, left: pa.Array, right: pa.Array, *, every_pair: bool = False
+    source: SourceLike, left: pa.Array, right: pa.Array, *, every_pair: bool = False
 ) -> ResolvedLinks:
     """Read links, and find their entities among the identifiers of two graphs.
 

@@ -20,7 +20,7 @@ from kgalign.io.links.spreadsheets import guarded, unguarded
 from kgalign.io.links.verdicts import VERDICTS, Further, from_verdicts
 from kgalign.io.log import Log
 from kgalign.io.rows import Rows, rows_of
-from kgalign.io.tables import Source
+from kgalign.io.tables import SourceLike
 from kgalign.io.terms import identifiers, is_empty
 
 _REVIEW = Columns(
@@ -60,11 +60,11 @@ def _holds_decisions(path: Path) -> bool:
         return True  # Perhaps a review that was saved in another encoding: keep it.
 
 
-def _rows(source: Source, log: Log) -> Rows:
+def _rows(source: SourceLike, log: Log) -> Rows:
     return rows_of(source, _REVIEW, log, called="the table of decisions")
 
 
-def read_review(source: Source, log: Log) -> LinkRows:
+def read_review(source: SourceLike, log: Log) -> LinkRows:
     table = _rows(source, log)
     rows = table.read_all()
     name = table.layout.names[table.places["decision"]]
@@ -73,7 +73,7 @@ def read_review(source: Source, log: Log) -> LinkRows:
     return LinkRows(table.name, pa.table({**ends, "line": rows["line"], "same": same}))
 
 
-def apply_reviews(task: Task, sources: Sequence[Source], log: Log) -> Task:
+def apply_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> Task:
     """Make accepted pairs seeds, and bar rejected ones.
 
     A review overrules all that came before it, known links too: of a pair that it judges, and of an

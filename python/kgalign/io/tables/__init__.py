@@ -5,9 +5,9 @@ from kgalign.io.files import File
 from kgalign.io.formats import format_of
 from kgalign.io.tables.delimited import TextTable
 from kgalign.io.tables.frames import in_memory
-from kgalign.io.tables.table import Preview, Source, Table
+from kgalign.io.tables.table import Preview, SourceLike, Table
 
-__all__ = ["Preview", "Source", "Table", "TextTable", "in_memory", "open_tables"]
+__all__ = ["Preview", "SourceLike", "Table", "TextTable", "in_memory", "open_tables"]
 
 
 def open_tables(file: File) -> list[Table]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.io.tables.objects import Fields, cell_as_text
-from kgalign.io.tables.table import Source, Table
+from kgalign.io.tables.table import SourceLike, Table
 from kgalign.io.tables.typed import PANDAS_INDEX, TypedTable, has_names
 
 
@@ -19,7 +19,7 @@ def is_table(value: object) -> bool:
     return any(hasattr(type(value), name) for name in ("columns", "read_next_batch"))
 
 
-def in_memory(source: Source, name: str, stem: str = "table") -> Table:
+def in_memory(source: SourceLike, name: str, stem: str = "table") -> Table:
     """Reads a stream to its end, since it may not give its rows twice."""
     try:
         table = _as_arrow(source, name)
@@ -30,7 +30,7 @@ def in_memory(source: Source, name: str, stem: str = "table") -> Table:
     return TypedTable.of(table, name, stem, "table", has_header=has_names(table.schema))
 
 
-def _as_arrow(source: Source, name: str) -> pa.Table:
+def _as_arrow(source: SourceLike, name: str) -> pa.Table:
     if isinstance(source, dict) and all(isinstance(cell, str | int) for cell in source.values()):
         source = source.items()
     if isinstance(source, dict) and any(

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kgalign.io.schema import Dialect, Layout
 
-Source: TypeAlias = Any
+SourceLike: TypeAlias = Any
 """A path; a pandas frame or anything with an Arrow stream; a dict of columns or of pairs; or a list
 of rows."""
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kgalign import ops
-from kgalign.models.ibmea.config import IbmeaConfig
+from kgalign.models.ibmea.settings import IbmeaConfig
 from kgalign.models.ibmea.sparse_matrix import SparseMatrix
 
 _DROPOUT_MASKS = 1024

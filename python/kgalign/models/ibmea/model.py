@@ -11,8 +11,8 @@ from kgalign import ops
 from kgalign.features.bags import attribute_bags, relation_bags
 from kgalign.features.images import image_matrix
 from kgalign.graph import Task
-from kgalign.models.ibmea.config import IbmeaConfig
 from kgalign.models.ibmea.encoders import BagEncoder, GraphEncoder, ImageEncoder
+from kgalign.models.ibmea.settings import IbmeaConfig
 
 Gaussian = tuple[Tensor, Tensor]
 

@@ -10,10 +10,10 @@ from kgalign import ops
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
-from kgalign.models.ibmea.config import IbmeaConfig
 from kgalign.models.ibmea.image_weight import choose_image_weight
 from kgalign.models.ibmea.model import Gaussian, Ibmea
 from kgalign.models.ibmea.sampling import sample_two_hops
+from kgalign.models.ibmea.settings import IbmeaConfig
 from kgalign.models.optimisers import Adam
 from kgalign.models.steps import replayed, shuffled_batches
 from kgalign.runtime import distributed

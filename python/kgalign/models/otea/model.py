@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kgalign.graph import Task
-from kgalign.models.otea.config import OteaConfig
+from kgalign.models.otea.settings import OteaConfig
 
 # Entities are normalised on lookup, so a small start lets the first steps set their directions.
 _ENTITY_SCALE = 1e-3

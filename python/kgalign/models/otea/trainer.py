@@ -7,8 +7,8 @@ from torch.nn import functional
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
 from kgalign.models.optimisers import RMSPROP, Adam
-from kgalign.models.otea.config import OteaConfig
 from kgalign.models.otea.model import Otea
+from kgalign.models.otea.settings import OteaConfig
 from kgalign.models.otea.transe import TransE
 from kgalign.models.steps import replayed, shuffled_batches
 

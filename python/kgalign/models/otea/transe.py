@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from kgalign import ops
-from kgalign.models.otea.config import OteaConfig
+from kgalign.models.otea.settings import OteaConfig
 from kgalign.models.steps import replayed, shuffled_batches
 
 _FEWEST_BATCHES = 8  # with one step an epoch, a small graph would hardly move

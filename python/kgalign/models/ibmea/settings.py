@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from kgalign.models.config import TrainingConfig
+from kgalign.models.settings import TrainingConfig
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kgalign.models.config import TrainingConfig
+from kgalign.models.settings import TrainingConfig
 
 
 @dataclass(frozen=True)

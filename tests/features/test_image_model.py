@@ -6,7 +6,7 @@ import torch
 from PIL import ExifTags, Image
 
 from kgalign.errors import InputError
-from kgalign.features import pictures
+from kgalign.features import image_model
 
 
 @pytest.fixture(autouse=True)
@@ -32,10 +32,10 @@ def embed(monkeypatch):
         return torch.tensor(np.float32(picture.resize((2, 2), Image.Resampling.BOX)))
 
     def run(folder, model=None):
-        return pictures.embed_folder(folder, model)
+        return image_model.embed_folder(folder, model)
 
     run.count = 0
-    monkeypatch.setattr(pictures, "_load_model", lambda name: (torch.nn.Flatten(), thumbnail))
+    monkeypatch.setattr(image_model, "_load_model", lambda name: (torch.nn.Flatten(), thumbnail))
     return run
 
 
@@ -98,7 +98,7 @@ def test_a_timm_model_on_disk_embeds_as_timm_does(folder, tmp_path):
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
     features = network.forward_features(transform(Image.open(folder / "007.bmp"))[None])
     expected = network.forward_head(features, pre_logits=True)[0].detach()
-    found = pictures.embed_folder(folder, name)["007"]
+    found = image_model.embed_folder(folder, name)["007"]
     np.testing.assert_allclose(found, expected, atol=1e-5)
     with pytest.raises(InputError, match="cannot be loaded"):
-        pictures.embed_folder(folder, "no_such_network")
+        image_model.embed_folder(folder, "no_such_network")

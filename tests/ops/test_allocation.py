@@ -3,28 +3,28 @@ import io
 import torch
 
 from kgalign import ops
-from kgalign.ops import memory
+from kgalign.ops import allocation
 
 LIKE, SHAPE = torch.empty(0), (1000, 1000)
 
 
 def test_a_block_is_reused_only_after_its_last_view_is_gone():
-    memory.spare_blocks.clear()
-    tensor = memory.empty(SHAPE, LIKE).fill_(1)
+    allocation.spare_blocks.clear()
+    tensor = allocation.empty(SHAPE, LIKE).fill_(1)
     address, holders = tensor.data_ptr(), [tensor[5:], tensor.numpy(), tensor.untyped_storage()]
     del tensor
     others = []
     while holders:
-        others.append(memory.empty(SHAPE, LIKE))
+        others.append(allocation.empty(SHAPE, LIKE))
         assert others[-1].data_ptr() != address
         holders.pop(0)
-    assert memory.empty(SHAPE, LIKE).data_ptr() == address
+    assert allocation.empty(SHAPE, LIKE).data_ptr() == address
 
 
 def test_what_is_kept_is_bounded():
-    tensors = [memory.empty((20_000_000 + n,), LIKE) for n in range(6)]
+    tensors = [allocation.empty((20_000_000 + n,), LIKE) for n in range(6)]
     del tensors
-    assert 0 < sum(map(len, memory.spare_blocks)) <= 256 << 20
+    assert 0 < sum(map(len, allocation.spare_blocks)) <= 256 << 20
 
 
 def test_a_large_output_is_an_ordinary_tensor():

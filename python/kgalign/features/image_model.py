@@ -21,7 +21,7 @@ _SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp")
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "TIFF", "WEBP")
 _BATCH = 32
 
-Vectors = dict[str, NDArray[np.float32]]
+PictureVectors = dict[str, NDArray[np.float32]]
 
 
 def embed_folder(
@@ -29,7 +29,7 @@ def embed_folder(
     model: str | None = None,
     *,
     device: torch.device | str = "cpu",
-) -> Vectors:
+) -> PictureVectors:
     """A vector for each picture, under its file's name: percent-decoded, less the extension.
 
     Vectors are cached under the hash of each picture's bytes, so only new and changed pictures are
@@ -79,7 +79,9 @@ def _model_hashes(model: str) -> list[str]:
     return [sha256(file) for file in files if file.is_file()]
 
 
-def _embed(pictures: dict[str, Path], model: str, device: torch.device, into: Vectors) -> None:
+def _embed(
+    pictures: dict[str, Path], model: str, device: torch.device, into: PictureVectors
+) -> None:
     network, transform = _load_model(model)
     network.eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     digests = list(pictures)
