@@ -6,7 +6,15 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 from kgalign.ops import native
-from kgalign.ops.sparse import pair_dots, spread, top_entries, top_product
+from kgalign.ops.sparse import (
+    pair_dots,
+    pair_dots_reference,
+    spread,
+    top_entries,
+    top_entries_reference,
+    top_product,
+    top_product_reference,
+)
 
 quick = settings(max_examples=25, deadline=None, derandomize=True)
 sizes = st.integers(1, 150)
@@ -25,34 +33,38 @@ def matrix(rng, rows, columns):
     return (values * (rng.random((rows, columns)) < rng.random((rows, 1)) ** 3)).astype(np.float32)
 
 
-def assert_keeps_the_best(found, full, k):
-    for row, values in enumerate(full):
-        best = sorted(np.flatnonzero(values), key=lambda column: -values[column])[:k]
-        kept = slice(*found.indptr[row : row + 2])
-        assert found.indices[kept].tolist() == best
-        assert found.data[kept].tolist() == values[best].tolist()
+def entries(found):
+    return found.shape, found.indptr.tolist(), found.indices.tolist(), found.data.tolist()
+
+
+def test_the_references_on_a_small_example():
+    rows = csr_array(np.array([[1, 3, 1], [0, 0, 0], [0, -2, 0]], np.float32))
+    assert entries(top_entries_reference(rows, 2)) == ((3, 3), [0, 2, 2, 3], [1, 0, 1], [3, 1, -2])
+    best = top_product_reference(rows, rows.T.tocsr(), 1)
+    assert entries(best) == ((3, 3), [0, 1, 1, 2], [0, 2], [11, 4])
+    assert pair_dots_reference(rows, rows, np.array([[0, 2], [1, 1]])).tolist() == [-6, 0]
 
 
 @quick
 @example(60, 40, 260, 250, 0)
 @example(60, 40, 70, 64, 0)
 @given(sizes, sizes, sizes, st.sampled_from([1, 10, 64, 250]), seeds)
-def test_the_best_entries_match_the_dense_product(rows, inner, columns, k, seed):
+def test_the_best_entries_match_the_reference(rows, inner, columns, k, seed):
     rng = np.random.default_rng(seed)
-    left, right = matrix(rng, rows, inner), matrix(rng, inner, columns)
-    assert_keeps_the_best(top_product(csr_array(left), csr_array(right), k), left @ right, k)
-    assert_keeps_the_best(top_entries(csr_array(left), k), left, k)
+    left, right = csr_array(matrix(rng, rows, inner)), csr_array(matrix(rng, inner, columns))
+    assert entries(top_product(left, right, k)) == entries(top_product_reference(left, right, k))
+    assert entries(top_entries(left, k)) == entries(top_entries_reference(left, k))
 
 
 @quick
 @given(sizes, sizes, sizes, st.sampled_from([0, 7, 9000]), seeds)
-def test_pair_dots_match_the_dense_product(rows, other_rows, width, count, seed):
+def test_pair_dots_match_the_reference(rows, other_rows, width, count, seed):
     rng = np.random.default_rng(seed)
     left, right = matrix(rng, rows, width), matrix(rng, other_rows, width)
     pairs = rng.integers((rows, other_rows), size=(count, 2))
     for convert in (csr_array, torch.from_numpy):
-        dots = pair_dots(convert(left), convert(right), pairs)
-        np.testing.assert_array_equal(dots, (left @ right.T)[tuple(pairs.T)])
+        arguments = convert(left), convert(right), pairs
+        np.testing.assert_array_equal(pair_dots(*arguments), pair_dots_reference(*arguments))
     product = spread(csr_array(left), torch.from_numpy(right.T.copy()))
     np.testing.assert_array_equal(product, left @ right.T)
 

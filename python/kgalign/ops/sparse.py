@@ -1,4 +1,7 @@
-"""Products of rows that never hold the whole result, on the CPU kernels."""
+"""Products of rows that never hold the whole result, on the CPU kernels.
+
+The references do hold it, so they only specify the kernels and never run in their place.
+"""
 
 from typing import Any, TypeAlias
 
@@ -7,14 +10,13 @@ import torch
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.graph import Indices
-from kgalign.ops import native
+from . import native
 
 Vectors: TypeAlias = csr_array | torch.Tensor
 """A float32 row for each entity, sparse or dense."""
 
 
-def pair_dots(left: Vectors, right: Vectors, pairs: Indices) -> NDArray[np.float32]:
+def pair_dots(left: Vectors, right: Vectors, pairs: NDArray[np.int64]) -> NDArray[np.float32]:
     """`left[i] . right[j]` for each pair (i, j)."""
     if isinstance(left, csr_array) != isinstance(right, csr_array):
         raise ValueError("the rows must be both sparse or both dense")
@@ -63,6 +65,27 @@ def top_entries(matrix: csr_array, k: int) -> csr_array:
 def shortened(matrix: csr_array, k: int) -> csr_array:
     """The matrix with at most k entries in a row, the largest, in any order."""
     return matrix if np.diff(matrix.indptr).max(initial=0) <= k else top_entries(matrix, k)
+
+
+def pair_dots_reference(
+    left: Vectors, right: Vectors, pairs: NDArray[np.int64]
+) -> NDArray[np.float32]:
+    return np.asarray((left[pairs[:, 0]] * right[pairs[:, 1]]).sum(1))
+
+
+def top_product_reference(left: csr_array, right: csr_array, k: int) -> csr_array:
+    product = left @ right
+    product.eliminate_zeros()
+    return top_entries_reference(product, k)
+
+
+def top_entries_reference(matrix: csr_array, k: int) -> csr_array:
+    lengths = np.diff(matrix.indptr)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    order = np.lexsort((matrix.indices, -matrix.data, rows))
+    kept = order[np.arange(len(order)) - matrix.indptr[rows] < k]
+    starts = np.append(0, np.minimum(lengths, k).cumsum())
+    return csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
 
 
 def _top_entries(
