@@ -8,6 +8,7 @@ import sys
 import pytest
 import torch
 from op_checks import assert_close
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from kgalign import ops
 from kgalign.ops import native
@@ -76,6 +77,12 @@ def test_compiles_to_one_graph(device, dynamic):
     torch.compiler.reset()
     compiled = torch.compile(step, fullgraph=True, backend="aot_eager", dynamic=dynamic)
     assert_all_close(results(compiled, parameters), results(step, parameters))
+
+
+def test_a_tracer_other_than_compile_sees_the_op():
+    """This rests on a private function of torch's, which a new version may change."""
+    traced = make_fx(lambda rows: ops.topk_similarity(rows, rows, 1))(torch.eye(3))
+    assert "kgalign.topk" in traced.code
 
 
 def test_one_tensor_given_twice_compiles(device):

@@ -70,6 +70,7 @@ class _Unpickler(pickle._Unpickler):
     """The unpickler that is written in Python: the one in C allocates any size that it is told.
 
     Tuples come out as lists, which can't be keys: hashing nested tuples takes exponential time.
+    The public class offers no hook for either, so this private one is the only route.
     """
 
     dispatch: ClassVar = (

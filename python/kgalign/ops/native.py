@@ -119,6 +119,7 @@ def define(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any
         op = getattr(torch.ops.kgalign, name).default
 
         def run(*arguments: Any) -> Any:
+            # torch has no public way to ask whether a tracer such as make_fx is listening.
             traced = torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack()
             return (op if traced else function)(*arguments)
 
@@ -156,14 +157,10 @@ def call(kernel: str, like: Tensor, /, **fields: Any) -> None:
         kernels = _host_kernels or cpu.instruction_sets[_instruction_set()]
         getattr(kernels, kernel)(allocate, torch.get_num_threads(), 0, 0, **fields)
         return
-    # What torch.cuda.device and current_stream wrap; those cost more than a launch.
     device = like.get_device()
-    previous = torch._C._cuda_exchangeDevice(device)
-    try:
-        stream = torch._C._cuda_getCurrentRawStream(device)
+    with torch.cuda.device(device):
+        stream = torch.cuda.current_stream(device).cuda_stream
         getattr(_cuda(), kernel)(allocate, 0, device, stream, **fields)
-    finally:
-        torch._C._cuda_maybeExchangeDevice(previous)
 
 
 def _scratch(like: Tensor, size: int) -> Tensor:
