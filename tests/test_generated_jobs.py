@@ -12,7 +12,17 @@ from kgalign.graph import one_to_one
 
 Generate = Callable[[str, int, int, float], Task]
 
-FAMILIES = ("products", "software", "people", "papers", "encyclopedia", "ontology", "records")
+FAMILIES = (
+    "products",
+    "software",
+    "people",
+    "papers",
+    "encyclopedia",
+    "ontology",
+    "records",
+    "lists",
+    "places",
+)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kgalign import ops
-    from kgalign.api import align
+    from kgalign.api import align, apply
     from kgalign.config import Config
     from kgalign.errors import InputError
     from kgalign.graph import Task, synthetic_pair
@@ -30,6 +30,7 @@ __all__ = [
     "Task",
     "add_pictures",
     "align",
+    "apply",
     "inspect",
     "load",
     "ops",
@@ -44,6 +45,7 @@ _HOMES = {
     "Task": "graph",
     "add_pictures": "pictures",
     "align": "api",
+    "apply": "api",
     "inspect": "io",
     "load": "io",
     "quiet": "runtime.progress",

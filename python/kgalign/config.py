@@ -100,6 +100,13 @@ def make_config(
     return Config(**general, sections={name: _section(name, tables[name]) for name in tables})
 
 
+def recorded_config(record: Mapping[str, Any]) -> Config:
+    """The reverse of `Config.to_dict`. A run also records how it was loaded, which is left out."""
+    return make_config(
+        None, {key: record[key] for key in record.keys() & {*_keys(Config), *SECTIONS}}
+    )
+
+
 def shipped_configs() -> list[str]:
     """The names that stand for the configuration files inside the package."""
     return sorted(path.stem for path in _SHIPPED.glob("*.toml"))

@@ -1,18 +1,22 @@
 """An encyclopedia's graph in two languages, with long series of similar names."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cache
 from itertools import accumulate
 from random import Random
 from string import ascii_lowercase
+from typing import Any
 
-from noise import day, joined, maybe, rate, spread, typo
+from lists import NUMERALS
+from noise import day, joined, rate, spread, typo
+from places import point, somewhere
 from words import lexicon, word
 from world import NAME, Plan, Source, populate
 
-_NUMERALS = ("I", "II", "III", "IV", "V", "VI", "VII", "VIII", "IX", "X", "XI", "XII")
+_ATTRIBUTES = ("born", "height", "population", "area", "position", "founded", "length")
 _OTHER_SCRIPT = str.maketrans(ascii_lowercase, "абвгдежзиклмнопрстуфхцчшэю")
 
 
@@ -52,17 +56,25 @@ def encyclopedia(rng: Random, plan: Plan) -> list[Source]:
     common += [(n, hub) for n, article in enumerate(world) for hub in article.hubs]
     common += [(n, n - 1) for n in range(1, plan.total) if world[n].hubs is world[n - 1].hubs]
     script = rng.choices(("same", "other", "none"), (8, 1, 1))[0]
-    valued = rng.uniform(0.1, 0.6) * (rng.random() < (0.25 if script == "same" else 0.6))
-    facts = [(day(rng, 200).isoformat(), str(int(spread(rng, 10, 1e6)))) for _ in world]
+    valued = rng.uniform(0.15, 0.9) * (rng.random() < 0.55)
+    facts = [_facts(rng, article) for article in world]
+    # Most encyclopedias qualify a title that another article has, even one that is not in the job.
+    titles = Counter((article.proper, article.generic) for article in world)
+    ambiguous = {title for title, count in titles.items() if count > 1 and rng.random() < 0.98}
     sources = []
     for foreign, own in enumerate(dealt):
         source, known, errors = Source(), rng.uniform(0.3, 0.8), rng.uniform(0.01, 0.15)
-        names = _names(rng, [world[key] for key in own], bool(foreign))
+        names = _names(rng, [world[key] for key in own], bool(foreign), ambiguous)
+        spellings = {attribute: _spelling(rng, attribute) for attribute in _ATTRIBUTES}
         for key, name in zip(own, names, strict=True):
             name = name.translate(_OTHER_SCRIPT) if foreign and script == "other" else name
             source.add(key, {NAME: "" if script == "none" else name[0].upper() + name[1:]})
-            for attribute, value in zip(("date", "number"), facts[key], strict=True):
-                source.add(key, {attribute: maybe(rng, typo(rng, value, errors), valued)})
+            for attribute, value in facts[key].items():
+                if rng.random() < valued:
+                    wrong = (
+                        rng.choice(facts).get(attribute, value) if rng.random() < errors else None
+                    )
+                    source.add(key, {attribute: spellings[attribute](wrong or value)})
         relations, variants = rng.randint(8, 64), rng.randint(1, 3)
         private = [edge for edge in edges(own, degree * known) if not shared.issuperset(edge)]
         for head, tail in [edge for edge in common if rng.random() < known] + private:
@@ -70,6 +82,39 @@ def encyclopedia(rng: Random, plan: Plan) -> list[Source]:
             source.link(head, f"relation {relation}.{(head + tail) % variants}", tail)
         sources.append(source)
     return sources
+
+
+def _facts(rng: Random, article: Article) -> dict[str, Any]:
+    """People have birthdays and heights, places have sizes and positions, and others a year."""
+    if article.kind < 2:
+        return {"born": day(rng, 100), "height": round(rng.gauss(1.75, 0.1), 2)}
+    if article.kind in (2, 4):
+        place = somewhere(Random(article.community), (20, 0), 6000)
+        return {
+            "population": round(spread(rng, 100, 1e7)),
+            "area": spread(rng, 1, 1e4),
+            "position": somewhere(rng, place, 100),
+        }
+    return {"founded": day(rng, 60), "length": rng.randint(60, 180)}
+
+
+def _spelling(rng: Random, attribute: str) -> Callable[[Any], str]:
+    """How one source writes an attribute: exactly, roughly, in other units, or not at all."""
+    style = rng.choices(("exact", "rough", "other", "none"), (5, 2, 1, 1))[0]
+    unit, drift = rng.choice((60, 2.59, 1e3)), rate(rng, 0.05, 0.5)
+
+    def spelt(value: Any) -> str:
+        if style == "none":
+            return ""
+        if attribute == "position":
+            return point(somewhere(rng, value, spread(rng, 0.01, 10) * (rng.random() < 10 * drift)))
+        if isinstance(value, date):
+            fraction = f"{value.year + (value.month - 1) / 12:.4f}"
+            return {"exact": value.isoformat(), "rough": str(value.year), "other": fraction}[style]
+        value *= rng.gauss(1, drift) if rng.random() < 0.5 else 1
+        return f"{value * (unit if style == 'other' else 1):.{3 if style == 'rough' else 8}g}"
+
+    return spelt
 
 
 def _articles(rng: Random, total: int, hubs: int) -> list[Article]:
@@ -97,14 +142,16 @@ def _articles(rng: Random, total: int, hubs: int) -> list[Article]:
             yield from (replace(first, proper=p, generic=words) for p in proper.some(2, 12))
         elif kind == 5:  # a dynasty
             title = words[: rng.randrange(2)]
-            yield from (replace(first, proper=f"{name} {n}", generic=title) for n in _NUMERALS)
+            yield from (replace(first, proper=f"{name} {n}", generic=title) for n in NUMERALS)
         else:  # a concept
             yield replace(first, proper="", generic=(name, *words[1:]))
 
     return populate(rng, total, rng.uniform(0.6, 0.9), family, most=20)
 
 
-def _names(rng: Random, articles: list[Article], foreign: bool) -> Iterator[str]:
+def _names(
+    rng: Random, articles: list[Article], foreign: bool, ambiguous: set[tuple[str, tuple[str, ...]]]
+) -> Iterator[str]:
     """What one language calls the articles. A title that is taken gets a qualifier."""
     cognates, qualified = rng.uniform(0.2, 0.7), rng.uniform(0.01, 0.08)
     respelt, renamed = rate(rng, 0.15, 0) * foreign, rate(rng, 0.08, 0) * foreign
@@ -123,7 +170,11 @@ def _names(rng: Random, articles: list[Article], foreign: bool) -> Iterator[str]
         proper = word(rng) if rng.random() < renamed else typo(rng, article.proper, respelt)
         both = generic and proper
         name = layouts[article.kind].format(generic, proper) if both else generic or proper
-        if name in taken or rng.random() < qualified:
+        if (
+            name in taken
+            or (article.proper, article.generic) in ambiguous
+            or rng.random() < qualified
+        ):
             name += f" ({qualifiers.one()})"
         taken.add(name)
         yield name

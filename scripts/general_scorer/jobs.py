@@ -12,10 +12,12 @@ from random import Random
 import numpy as np
 import pyarrow as pa
 from encyclopedia import encyclopedia
+from lists import lists
 from noise import spread
 from ontology import ontology
 from papers import papers
 from people import people, records
+from places import places
 from products import products
 from world import NAME, SYNONYM, TYPE, Plan, Source
 
@@ -30,6 +32,8 @@ _GENERATORS: dict[str, Callable[[Random, Plan], list[Source]]] = {
     "encyclopedia": encyclopedia,
     "ontology": ontology,
     "records": records,
+    "lists": lists,
+    "places": places,
 }
 FAMILIES = tuple(_GENERATORS)
 

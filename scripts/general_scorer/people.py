@@ -12,6 +12,7 @@ Record: TypeAlias = dict[str, str]
 
 _ADDRESS = ("number", "street", "city", "postcode", "region")
 _PERSONAL = ("born", "id", "phone", "sex")
+_CLEAN = 0.25  # of jobs, in which both sources are copies of one register
 
 
 def people(rng: Random, plan: Plan) -> list[Source]:
@@ -19,10 +20,10 @@ def people(rng: Random, plan: Plan) -> list[Source]:
     columns = rng.sample(_ADDRESS + _PERSONAL, rng.choice((0, 1, 2, 3, 4, 5, 7, 9)))
     scales = [spread(rng, 2, 3000) for _ in range(rng.choice((0, 0, 0, 3, 8)))]
     statistics = [[scale * rng.random() ** 3 for scale in scales] for _ in world]
-    sources = []
+    sources, clean = [], rng.random() < _CLEAN
     for own in plan.deal(rng):
         source = Source()
-        clerk = _clerk(rng, source, [c for c in columns if rng.random() < 0.9])
+        clerk = _clerk(rng, source, [c for c in columns if rng.random() < 0.9], clean)
         # A statistic is exact, noisy, or (None) of another matter altogether.
         errors = [rng.choice((0, 0, 0.03, 0.2, None)) for _ in scales]
         for key in own:
@@ -40,7 +41,7 @@ def records(rng: Random, plan: Plan) -> list[Source]:
     Every record is two entities. The two classes, where there are any, are true links at any
     overlap.
     """
-    firms, classes = rng.random() < 0.4, [word(rng), word(rng)] if rng.random() < 0.7 else []
+    firms, classes = rng.random() < 0.5, [word(rng), word(rng)] if rng.random() < 0.7 else []
     small, large = ((size - len(classes)) // 2 for size in (plan.small, plan.large))
     plan = Plan(small, large, round(small * plan.shared / plan.small))
     world, successors = _population(rng, plan.total), _population(rng, plan.total)
@@ -48,10 +49,11 @@ def records(rng: Random, plan: Plan) -> list[Source]:
     titles = [joined(rng.choice(world)["family"], *trades.some(1, 2)) for _ in world]
     address = ["street", *rng.sample(_ADDRESS, rng.randint(1, 5))]
     personal = rng.sample(_PERSONAL, rng.randint(0, 4))
-    sources = []
+    sources, clean = [], rng.random() < _CLEAN
     for own, turnover in zip(plan.deal(rng), (0, rng.uniform(0.05, 0.35) * firms), strict=True):
         source, with_form = Source(), rng.random()
-        person, place = _clerk(rng, source, personal), _clerk(rng, source, address, named=False)
+        person = _clerk(rng, source, personal, clean)
+        place = _clerk(rng, source, address, clean, named=False)
         for name in classes:
             source.add(name, {NAME: name})
         for key in own:
@@ -102,13 +104,15 @@ def _population(rng: Random, total: int) -> list[Record]:
 
 
 def _clerk(
-    rng: Random, source: Source, columns: list[str], named: bool = True
+    rng: Random, source: Source, columns: list[str], clean: bool, named: bool = True
 ) -> Callable[[Record], Record]:
     """One source's way of writing a person down."""
-    care, case = rng.choice((0.05, 0.3, 1)), letter_case(rng)
+    care, case = rng.choice((0.05, 0.3, 1)) * (not clean), letter_case(rng)
     typos, wrong, swapped, nicknames = (care * rate(rng, r, 0.1) for r in (0.35, 0.1, 0.08, 0.2))
     missing = {column: rate(rng, 0.6 * care) for column in columns}
     middles, initials = rate(rng, 1, 0.7), rng.choice((0,) * 12 + (0.05, 0.1, 0.3, 1))
+    if clean:
+        middles = initials = 0
     layout = rng.choice(("{} {}", "{} {}", "{1}, {0}", "", ""))
     dashes, one_line = rng.choice(("-", "-", "-", "")), rng.random() < 0.25
     if named and not layout and rng.random() < 0.8:
@@ -130,7 +134,9 @@ def _clerk(
         given = person["given"][:3] + "y" if rng.random() < nicknames else person["given"]
         given = given[0] + "." if rng.random() < initials else given
         given = joined(given, maybe(rng, person["middle"], middles))
-        family = person["family"].split()[-1] if rng.random() < 0.2 else person["family"]
+        family = (
+            person["family"].split()[-1] if rng.random() < 0.2 * (not clean) else person["family"]
+        )
         parts = [case(typo(rng, part, typos)) for part in (given, family)]
         given, family = parts[::-1] if rng.random() < swapped else parts
         name = (

@@ -3,9 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from kgalign.decide.assignment import AssignedScores, Setting, assign
+from kgalign.decide.assignment import Setting, assign
 from kgalign.decide.pairs import PairSet
 from kgalign.graph import distinct_links
+from kgalign.linker.frozen import AssignedScores
 
 NONE = np.empty((0, 2), np.int64)
 

@@ -3,7 +3,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 
-from kgalign.features.names import entity_names, named, names_beyond_values
+from kgalign.features.descriptions import named
+from kgalign.features.names import all_names, entity_names
 from kgalign.features.text import ngram_counts, tfidf, word_counts
 from kgalign.features.values import normalise
 from kgalign.graph import GraphBuilder
@@ -68,7 +69,7 @@ def test_a_names_file_outranks_labels_and_labels_outrank_identifiers():
     }
 
 
-@pytest.mark.parametrize("counts", [ngram_counts, word_counts])
+@pytest.mark.parametrize("counts", [ngram_counts, lambda texts: word_counts(texts)[0]])
 def test_similar_texts_have_similar_vectors(counts):
     texts = normalise(pa.array(["Émile Zola", "ZOLA, Emile", "Emile Ajar", "北京", None]))
     vectors = tfidf(counts(texts))
@@ -78,16 +79,18 @@ def test_similar_texts_have_similar_vectors(counts):
     assert not cosines[0, 3] and not cosines[4].any()
 
 
-@pytest.mark.parametrize(
-    ("left", "right", "compared"),
-    [
-        (["first", "last", "born"], ["first", "last", "born"], None),
-        (["first", "last", "born"], ["name", "born"], "first last"),
-        (["first", "last"], ["first", "last"], "first last"),
-    ],
-)
-def test_parts_of_names_count_once_where_both_graphs_have_them_among_values(left, right, compared):
-    tables = ([{"id": "q7"} | {name: name for name in columns}] for columns in (left, right))
-    task = named(load(*tables))
-    assert task.left.names.to_pylist() == ["first last"]
-    assert names_beyond_values(task)[0].to_pylist() == [compared]
+def test_a_name_is_joined_from_its_parts():
+    row = {"id": "q7", "first": "Ada", "last": "Lovelace", "born": "1815"}
+    assert named(load([row], [row])).left.names.to_pylist() == ["Ada Lovelace"]
+
+
+def test_every_label_counts_once_with_the_main_one_first_and_a_placeholder_is_none():
+    labels = [("q1", "Köln", "de"), ("q1", "Cologne", "en"), ("q1", "COLOGNE", "fr")]
+    graph = graph_of(["q1", "q2"], [*labels, ("q2", "nan", None)])
+    names = all_names(replace(graph, names=entity_names(graph)))
+    assert names.typed.to_pylist() == ["Cologne", "Köln"] and len(set(names.entity)) == 1
+
+
+@pytest.mark.parametrize("texts", [["C", "C++", "C#"], ["A", "A+", "A-"], ["-5 dB", "5 dB"]])
+def test_signs_and_symbols_are_kept(texts):
+    assert len(set(normalise(pa.array(texts)).to_pylist())) == len(texts)

@@ -5,13 +5,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from planning import match, oracle
 
-import kgalign
 from kgalign.errors import InputError
-from kgalign.features.names import named
 from kgalign.graph import (
     SIDES,
     SIGNALS,
@@ -23,42 +21,15 @@ from kgalign.graph import (
     positions,
     synthetic_pair,
 )
-from kgalign.linker import schedule as matcher
-from kgalign.linker import sinkhorn
-from kgalign.linker.rounds import Rounds
-from kgalign.linker.settings import EvidenceConfig, SinkhornConfig
-from kgalign.models import Embeddings
+from kgalign.linker import schedule
 from kgalign.runtime import checkpoints
 
 NO_EDGES = ("structure", "relations")
 
 
-def match(task, without=(), learn=lambda links: None, module=matcher, config=None):
-    options = {"without": without, "device": torch.device("cpu"), "seed": 0}
-    with kgalign.quiet():
-        return module.match(named(task.blind()), learn, config or EvidenceConfig(), **options)
-
-
 def precision_and_recall(task, matching, threshold=0.5):
     correct = among(matching.links.pairs[matching.links.confidence >= threshold], task.test_links)
     return correct.mean(), correct.sum() / len(task.test_links)
-
-
-def oracle(task, taught=None):
-    """A stand-in for a model, whose vectors of true partners are near each other."""
-    generator = torch.Generator().manual_seed(0)
-    left, right = (
-        torch.randn(g.num_entities, 24, generator=generator) for g in (task.left, task.right)
-    )
-    links = np.concatenate([task.seed_links, task.test_links])
-    right[links[:, 1]] = left[links[:, 0]] + 0.5 * right[links[:, 1]]
-
-    def learn(links):
-        if taught is not None:
-            taught.append(links)
-        return Embeddings(left, right)
-
-    return learn
 
 
 def of_literals(side, *columns):
@@ -127,7 +98,10 @@ def test_no_seeds_are_needed_and_the_attributes_are_matched():
     task = synthetic_pair(400, unmatched=0.2, seed_ratio=0)
     matching = match(task)
     assert min(precision_and_recall(task, matching)) > 0.95
-    assert matching.estimate is None and "too few seed links" in matching.messages[0]
+    assert matching.estimate.at(0.5) == pytest.approx(
+        precision_and_recall(task, matching), abs=0.03
+    )
+    assert not matching.messages
     rows = matching.correspondences.filter(pc.field("kind") == "attribute").to_pylist()
     found = {(row["left"].rpartition("/")[2], row["right"].rpartition("/")[2]) for row in rows}
     assert found >= {("founded", "since"), ("size", "extent"), ("code", "reference")}
@@ -140,7 +114,8 @@ def test_unrelated_graphs_get_almost_no_links(seed_ratio):
     task = synthetic_pair(500, seed_ratio=seed_ratio)
     matching = match(replace(task, right=synthetic_pair(500, seed=1).right))
     assert (matching.links.confidence >= 0.5).sum() <= 5
-    assert seed_ratio or "nothing to start from" in matching.messages[0]
+    assert seed_ratio or "No pair is likely" in matching.messages[0]
+    assert len(matching.candidates.pairs) > 500
 
 
 def test_no_seeds_names_or_values_is_an_error():
@@ -151,7 +126,7 @@ def test_no_seeds_names_or_values_is_an_error():
 def test_row_numbers_are_nothing_to_start_from():
     columns = [f"e{i}" for i in range(60)], ["row"] * 60, [f"R-{i:03}" for i in range(60)]
     left, right = (of_literals(side, *map(pa.array, columns)) for side in SIDES)
-    assert not len(match(Task(left, right)).links.pairs)
+    assert not (match(Task(left, right)).links.confidence >= 0.5).any()
 
 
 @pytest.mark.parametrize(
@@ -225,20 +200,20 @@ def test_a_rejected_pair_is_neither_linked_nor_listed():
 @pytest.mark.parametrize(("entities", "seed_ratio"), [(1, 1), (3, 0.4), (120, 1)])
 def test_tiny_and_fully_linked_tasks_run(entities, seed_ratio):
     task = synthetic_pair(entities, seed_ratio=seed_ratio)
-    assert len(match(task, learn=oracle(task)).links.pairs) <= len(task.test_links)
+    assert len(match(task, embeddings=oracle(task)).links.pairs) <= len(task.test_links)
 
 
 @pytest.mark.parametrize("seed_ratio", [0.05, 0.4])
 @pytest.mark.parametrize(
     "options",
-    [{"module": sinkhorn, "config": SinkhornConfig()}, {"without": SIGNALS[:-1]}],
+    [{"matcher": "sinkhorn"}, {"without": SIGNALS[:-1]}],
     ids=["sinkhorn", "evidence"],
 )
 def test_embeddings_alone_are_enough(options, seed_ratio):
     task, taught = synthetic_pair(400, unmatched=0.2, seed_ratio=seed_ratio), []
-    matching = match(task, learn=oracle(task, taught), **options)
+    matching = match(task, embeddings=oracle(task), taught=taught, **options)
     assert min(precision_and_recall(task, matching)) > 0.85
-    held_back = matching.estimate.held_back if matching.estimate else 0
+    held_back = matching.estimate.held_back
     assert among(taught[0], task.seed_links).sum() == len(task.seed_links) - held_back
 
 
@@ -275,19 +250,35 @@ def test_any_small_task_gives_well_formed_links(sides, seeds, without):
 @pytest.mark.parametrize("stop_at", [2, 5])
 def test_a_resumed_match_gives_the_same_bytes(stop_at, tmp_path, monkeypatch):
     task = synthetic_pair(250, seed_ratio=0.5)
-    expected = match(task, learn=oracle(task))
-    run, calls = Rounds.run, iter(range(1, 100))
+    expected = match(task, embeddings=oracle(task))
+    advance, calls = schedule.advance, iter(range(1, 100))
 
     def interrupted(*arguments):
         if next(calls) == stop_at:
             raise KeyboardInterrupt
-        run(*arguments)
+        return advance(*arguments)
 
-    monkeypatch.setattr(Rounds, "run", interrupted)
+    monkeypatch.setattr(schedule, "advance", interrupted)
     with checkpoints.kept_in(tmp_path, seconds=0):
         with pytest.raises(KeyboardInterrupt):
-            match(task, learn=oracle(task))
-        resumed = match(task, learn=oracle(task))
+            match(task, embeddings=oracle(task))
+        resumed = match(task, embeddings=oracle(task))
     for name in ("pairs", "score", "confidence"):
         np.testing.assert_array_equal(getattr(resumed.links, name), getattr(expected.links, name))
     assert resumed.estimate.at(0.5) == expected.estimate.at(0.5)
+
+
+def test_memory_grows_no_faster_than_an_entitys_attributes():
+    def peak_bytes(attributes):
+        entity, attribute = np.divmod(np.arange(40 * attributes), attributes)
+        value = np.random.default_rng(0).integers(10**6, size=len(entity))
+        columns = [pa.array(column).cast(pa.string()) for column in (entity, attribute, value)]
+        task = Task(*(of_literals(side, *columns) for side in SIDES))
+        tracemalloc.start()
+        links = match(task).links
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert (links.confidence > 0.5).sum() == 40
+        return peak
+
+    assert peak_bytes(2000) < min(4 * peak_bytes(500), 400e6)

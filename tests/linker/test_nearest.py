@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import planning
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kgalign.graph import synthetic_pair
-from kgalign.linker import nearest
 from kgalign.linker.settings import CslsConfig, GreedyConfig
 from kgalign.models import Embeddings
 
@@ -23,9 +23,8 @@ def random_embeddings(seed, reverse=None):
 
 
 def match(embeddings, config, task=TASK):
-    return nearest.match(
-        task, lambda links: embeddings, config, without=(), device=torch.device("cpu"), seed=0
-    )
+    matcher = "csls" if isinstance(config, CslsConfig) else "greedy"
+    return planning.match(task, embeddings=embeddings, matcher=matcher, config=config)
 
 
 def dense_scores(embeddings, k, left_pool, right_pool):

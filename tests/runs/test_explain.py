@@ -1,9 +1,12 @@
 """Explanations, against a plain walk over the graphs."""
 
+from pathlib import Path
+
 import pytest
 from command_line import FEW_ROUNDS, edges, facts, named
 
 import kgalign
+from kgalign.runs.basis import Basis
 
 
 def neighbours_of(entity, graph):
@@ -14,7 +17,8 @@ def neighbours_of(entity, graph):
 
 def test_the_evidence_is_what_the_graphs_share(task, run):
     links = list(zip(*run.links.select(["left", "right"]).to_pydict().values(), strict=True))
-    partner = dict(links + named(task, task.seed_links))
+    partner = dict(named(task, Basis(run.result).links))
+    assert len(partner.items() & set(links)) > 0.9 * len(links)
     kinds_seen = set()
     for left, _ in links[::16]:
         (explanation,) = run.explain(left, count=2)
@@ -65,3 +69,26 @@ def test_signals_that_were_left_out_are_not_shown_as_evidence(task, signal, show
     best = [run.explain(left)[0].candidates[0] for left in run.links["left"][:8].to_pylist()]
     values = [value for each in best for value, _ in each.same_values + each.different_values]
     assert {value.attribute.split("/")[-1] for value in values} == shown
+
+
+def best_of(case, **options):
+    folder = Path(__file__).parents[1] / "cases/matching" / case
+    run = kgalign.align(kgalign.load(folder / "left.ttl", folder / "right.ttl"), **options)
+    (explanation,) = run.explain(run.links["left"][len(run.links) // 2].as_py())
+    return explanation.entity, explanation.candidates[0]
+
+
+def test_the_names_shown_are_the_two_that_were_compared():
+    entity, best = best_of("synonyms", model="none")
+    assert best.names[0] == best.names[1] != entity.name
+
+
+def test_the_values_of_a_node_that_was_folded_in_are_shown_under_their_path():
+    _, best = best_of("strangers", model="none")
+    paths = {value.attribute for value, _ in best.same_values}
+    assert "http://l.example/address > http://l.example/zip" in paths
+
+
+def test_positions_are_shown_as_a_distance():
+    _, best = best_of("points", model="none")
+    assert best.contributions["position"] > 0 and 0 <= best.kilometres < 5

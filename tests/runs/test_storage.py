@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import kgalign
-from kgalign.features.names import named
+from kgalign.features.descriptions import named
 from kgalign.runs.storage import read_graph, write_graph
 
 NAMING = {"surname": "part of a name", "given": "part of a name", "label": "value"}

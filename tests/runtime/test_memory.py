@@ -9,7 +9,7 @@ import kgalign
 from kgalign import models
 from kgalign.budget import check_memory
 from kgalign.config import make_config
-from kgalign.linker.schedule import memory_needed as evidence_memory
+from kgalign.linker.matchers import memory_needed as evidence_memory
 from kgalign.runtime import memory
 
 CPU = torch.device("cpu")

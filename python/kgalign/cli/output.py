@@ -54,10 +54,12 @@ def summary(run: Run, folder: Path | None) -> None:
         threshold = record["config"]["min_confidence"]
         show(f"Left out {unsure:,} more, with a confidence under {threshold}.")
     if estimate := record["estimate"]:
-        show(
-            f"Estimated from {counted(estimate['held_back'], 'held-back seed link')}: "
-            f"precision {estimate['precision']:.3f}, recall {estimate['recall']:.3f}"
-        )
+        basis = "the links' confidence"
+        if held_back := estimate["held_back"]:
+            basis = counted(held_back, "held-back seed link")
+        if found:
+            rates = f"precision {estimate['precision']:.3f}, recall {estimate['recall']:.3f}"
+            show(f"Estimated from {basis}: {rates}")
     if searches := record["approximate_searches"]:
         recall, of_nearest = (
             min(search[key] for search in searches) for key in ("recall", "recall_of_nearest")
@@ -90,8 +92,8 @@ def metrics(scores: Metrics, title: str = "") -> None:
         )
 
 
-def explanations(explained: Iterable[Explanation], names: bool) -> None:
-    """Each candidate with its evidence. `names` says whether the run compared names."""
+def explanations(explained: Iterable[Explanation]) -> None:
+    """Each candidate with its evidence."""
     for explanation in explained:
         show(f"{_full(explanation.entity)}, in the {explanation.side} graph", "bold")
         if not explanation.candidates:
@@ -100,10 +102,10 @@ def explanations(explained: Iterable[Explanation], names: bool) -> None:
             show()
             show(f"{number}. {_full(candidate.partner)}", "bold")
             _verdict(candidate)
-            both = (explanation.entity.name, candidate.partner.name)
-            if names and None not in both:
-                left, right = both if explanation.side == "left" else both[::-1]
-                _rows("names", [f'"{left}"  |  "{right}"'])
+            if candidate.names:
+                _rows("names", ['"{}"  |  "{}"'.format(*candidate.names)])
+            if candidate.kilometres is not None:
+                _rows("position", [f"{candidate.kilometres:,.2f} km apart"])
             for label, pairs in (
                 ("same values", candidate.same_values),
                 ("other values", candidate.different_values),
@@ -153,5 +155,8 @@ def _value(value: Value) -> str:
 
 
 def _short(identifier: str) -> str:
-    """An IRI's last part that is more than a number, and any other identifier whole."""
-    return re.sub(r"^\w+://\S*[/#](?=[^/#\d])", "", identifier)
+    """An IRI's last part that is more than a number, and any other identifier whole.
+
+    Each step of a path is shortened.
+    """
+    return re.sub(r"(?:^|(?<= > ))\w+://\S*[/#](?=[^/#\d])", "", identifier)

@@ -48,7 +48,7 @@ def explain(
     if as_json:
         print(json.dumps([asdict(explanation) for explanation in explanations], indent=2))
     else:
-        output.explanations(explanations, names="names" in run.record["signals"])
+        output.explanations(explanations)
 
 
 def report(

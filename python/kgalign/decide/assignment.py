@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from scipy.special import expit
 
 from kgalign.decide.pairs import PairSet
-from kgalign.graph import Indices
-from kgalign.linker.base import Floats, FrozenScores
-from kgalign.runtime.checkpoints.state import Arrays
+from kgalign.graph import Floats
 
-_ITERATIONS = 20
+_ITERATIONS = 20  # more change no link, though a tie between two entities can go on for long
+_EM_ITERATIONS = 60  # from a half, to find that one entity in a thousand has a partner
 _SETTLED = 1e-5  # the relative change in every total under which iterating stops
-_MAX_SCORE = 60.0
-_MAX_SHARE = 0.98
+_MAX_SCORE = 60.0  # so that products of odds stay within float64
+_MAX_SHARE = 0.98  # of the smaller side that is taken to have a partner, so "none" stays open
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
 
     by_left = likelihood * setting.prior_odds(matched)
     total: Floats = np.ones(candidates.shape[1])
-    for _ in range(_ITERATIONS):
+    for _ in range(_ITERATIONS if setting.matched else _EM_ITERATIONS):
         before = total
         total = 1 + candidates.totals(0, by_left)
         matched = setting.matched or float((1 - 1 / total).sum())
@@ -86,57 +84,3 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
     others *= np.maximum(total[right] - by_right, 1)
     log_odds = np.log(by_left * by_right / others).astype(np.float32) / 2
     return Assignment(log_odds, (by_left, by_right), matched)
-
-
-@dataclass(frozen=True)
-class AssignedScores(FrozenScores):
-    """The scores of the candidate pairs, before the assignment. No other pair has a score."""
-
-    kind = "assigned"
-
-    candidates: PairSet
-    scores: Floats
-    assigned: Floats
-    """Each pair's log-odds after the run's own assignment, which is the score that users see."""
-    setting: Setting
-
-    def ranks(
-        self, pairs: Indices, left_pool: Indices, right_pool: Indices
-    ) -> tuple[Floats, Floats]:
-        inside = self.candidates.within(left_pool, right_pool)
-        pool = self.candidates.subset(inside)
-        setting = replace(self.setting, free=(len(left_pool), len(right_pool)))
-        log_odds = assign(pool, self.scores[inside], setting).log_odds
-        found = pool.find(pairs)
-        ranks = np.full((2, len(pairs)), np.inf)
-        # Ordered by entity and then by falling odds, the last of a run of ties has its rank.
-        _, level = np.unique(-log_odds, return_inverse=True)
-        for side, ends in enumerate(pool.ends):
-            keys = ends << 32 | level
-            ordered, own = np.sort(keys), keys[found[found >= 0]]
-            first = np.searchsorted(ordered, own >> 32 << 32)
-            ranks[side, found >= 0] = np.searchsorted(ordered, own, side="right") - first
-        return ranks[0], ranks[1]
-
-    def score(self, pairs: Indices) -> Floats:
-        return np.append(self.assigned, np.float32(np.nan))[self.candidates.find(pairs)]
-
-    def to_arrays(self) -> Arrays:
-        return {
-            "pairs": self.candidates.pairs.astype(np.int32),
-            "scores": self.scores,
-            "assigned": self.assigned,
-            "shape": np.array(self.candidates.shape),
-            "free": np.array(self.setting.free),
-            "matched": np.array([self.setting.matched or 0.0]),
-            "sinkhorn": np.array([self.setting.sinkhorn]),
-        }
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, embeddings: Arrays, device: str) -> Self:
-        shape, free, (matched,), (sinkhorn,) = (
-            tuple(arrays[name].tolist()) for name in ("shape", "free", "matched", "sinkhorn")
-        )
-        candidates = PairSet(arrays["pairs"].astype(np.int64), shape)
-        setting = Setting(free, matched or None, sinkhorn)
-        return cls(candidates, arrays["scores"], arrays["assigned"], setting)

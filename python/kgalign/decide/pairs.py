@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign.graph import Indices, pair_keys
-from kgalign.linker.base import Floats
+from kgalign.graph import Floats, Indices, pair_keys
+from kgalign.graph.links import locate
 
 Shape = tuple[int, int]
 """How many entities the left and the right graph have."""
@@ -76,11 +76,3 @@ class PairSet:
         starts = np.searchsorted(self.ends[0], np.arange(self.shape[0] + 1))
         by_left = csr_array((np.arange(len(self)), self.ends[1], starts), shape=self.shape)
         return [(matrix.indptr, matrix.data) for matrix in (by_left, by_left.tocsc())]
-
-
-def locate(sorted_keys: Indices, keys: Indices) -> Indices:
-    """The first position of each key in `sorted_keys`, or -1."""
-    if not len(sorted_keys):
-        return np.full(len(keys), -1)
-    found = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
-    return np.where(sorted_keys[found] == keys, found, -1)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from kgalign.linker.base import Floats
+from kgalign.graph import Floats
 
 _CURVE_POINTS = 200
 

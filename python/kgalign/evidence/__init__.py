@@ -1,1 +1,1 @@
-"""The `evidence` matcher: scores pairs on explicit evidence, assigns jointly, and repeats."""
+"""What speaks for or against a pair of entities, with a file for each kind of evidence."""

@@ -1,29 +1,65 @@
-"""What a source of evidence is given in each round, and what it gives back."""
+"""What a kind of evidence is given, and what it gives back."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import NamedTuple, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
+from scipy.special import expit
 
-from kgalign.graph import Indices
-from kgalign.linker.base import Floats
-from kgalign.linker.scorer import Feature
+from kgalign.graph import Floats, Indices, one_to_one
 from kgalign.ops.sparse import Vectors, pair_dots
 
 Measure: TypeAlias = Callable[[Indices], Floats]
+"""From [n, 2] pairs to [n] numbers, or to [features, n]."""
+State: TypeAlias = Mapping[str, Any]
+"""What a kind has learnt from the links: arrays, numbers and text, in lists and dicts."""
+
+_SURE = 0.6  # a little over a half, so that an entity's two equal candidates are both left out
 
 
-class Belief(NamedTuple):
-    """The links as they stand."""
+class Feature(NamedTuple):
+    """A number measured on each pair, which is 0 where there is nothing to measure."""
 
-    soft: csr_array
-    """[left entities, right entities]: the probability of each link, and 1 for a known one."""
-    sure: Indices
-    """The known links, and those that are probably right."""
+    kind: str
+    """The kind of evidence, as users see it."""
+    name: str
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The links that the evidence rests on, known or only likely."""
+
+    shape: tuple[int, int]
+    pairs: Indices
+    """[n, 2], distinct and sorted."""
+    log_odds: Floats
+    """Infinite for a known link."""
+    unaided: Floats
+    """The log-odds without what the pair's neighbours say for it."""
     steady: Indices
-    """The same array from round to round, until `sure` has outgrown it: for slow learners."""
+    """The `sure` links of an earlier round, until they are outgrown: for slow learners."""
+
+    @cached_property
+    def known(self) -> Indices:
+        return self.pairs[np.isinf(self.log_odds)]
+
+    @cached_property
+    def soft(self) -> csr_array:
+        """[left entities, right entities]: the probability of each link."""
+        cells = tuple(self.pairs.astype(np.int32).T)
+        return csr_array((expit(self.log_odds).astype(np.float32), cells), shape=self.shape)
+
+    @cached_property
+    def sure(self) -> Indices:
+        """The known links, and those that are probably right."""
+        likely = expit(self.log_odds) > _SURE
+        links = self.pairs[likely]
+        return links[one_to_one(links) | np.isinf(self.log_odds[likely])]
 
 
 class Correspondence(NamedTuple):
@@ -37,27 +73,85 @@ class Correspondence(NamedTuple):
     support: int
 
 
-@dataclass
-class Evidence:
-    """What a source can tell about pairs of entities, given a belief."""
-
-    measures: dict[Feature, Measure] = field(default_factory=dict)
-    indexes: list[tuple[Vectors, Vectors]] = field(default_factory=list)
+class Index(NamedTuple):
     """Left and right vectors whose largest dots are worth measuring."""
-    correspondences: list[Correspondence] = field(default_factory=list)
 
-    def compare(
+    vectors: tuple[Vectors, Vectors]
+    owners: tuple[Indices, Indices] | None = None
+    """The entity of each row, where an entity may have several."""
+
+
+@dataclass
+class Comparison:
+    """How to find candidates and how to measure them, given a belief."""
+
+    measures: dict[tuple[Feature, ...], Measure] = field(default_factory=dict)
+    indexes: list[Index] = field(default_factory=list)
+    correspondences: list[Correspondence] = field(default_factory=list)
+    objections: list[Callable[[Indices], NDArray[np.bool_]]] = field(default_factory=list)
+    """Each says which pairs disagree in a way that links hardly ever do."""
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(feature for group in self.measures for feature in group)
+
+    def measure(self, pairs: Indices) -> Floats:
+        """[features, pairs]"""
+        measured = np.empty((len(self.features), len(pairs)), np.float32)
+        row = 0
+        for group, measure in self.measures.items():
+            measured[row : row + len(group)] = measure(pairs)
+            row += len(group)
+        return measured
+
+    def contradicted(self, pairs: Indices) -> NDArray[np.bool_]:
+        """Which pairs any evidence objects to."""
+        found = [objection(pairs) for objection in self.objections]
+        return np.any([np.zeros(len(pairs), bool), *found], axis=0)
+
+    def add(self, feature: Feature, measure: Measure) -> None:
+        self.measures[feature,] = measure
+
+    def add_dot(
         self, feature: Feature, left: Vectors, right: Vectors, search: bool = False
     ) -> None:
         """Add the dot of these vectors as a feature, and with `search` as an index too."""
-        self.measures[feature] = partial(pair_dots, left, right)
+        self.add(feature, partial(pair_dots, left, right))
         if search:
-            self.indexes.append((left, right))
+            self.indexes.append(Index((left, right)))
 
-    def describe(self, feature: Feature, left: Floats, right: Floats) -> None:
+    def add_context(self, feature: Feature, left: Floats, right: Floats) -> None:
         """Add a number about each entity alone, as context for the kind's other features."""
-        self.measures[replace(feature, name=f"left {feature.name}")] = lambda p: left[p[:, 0]]
-        self.measures[replace(feature, name=f"right {feature.name}")] = lambda p: right[p[:, 1]]
+        self.add(feature._replace(name=f"left {feature.name}"), lambda pairs: left[pairs[:, 0]])
+        self.add(feature._replace(name=f"right {feature.name}"), lambda pairs: right[pairs[:, 1]])
+
+    def add_all(self, kind: str, measure: Callable[[Indices], Mapping[str, Any]]) -> None:
+        """Add the features that one function measures together, under their names."""
+        names = measure(np.empty((0, 2), np.int64))
+        group = tuple(Feature(kind, name) for name in names)
+        self.measures[group] = lambda pairs: np.array([*measure(pairs).values()], np.float32)
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        return Comparison(
+            self.measures | other.measures,
+            self.indexes + other.indexes,
+            self.correspondences + other.correspondences,
+            self.objections + other.objections,
+        )
 
 
-Source: TypeAlias = Callable[[Belief], Evidence]
+class Evidence(ABC):
+    """One kind of evidence, prepared for two graphs."""
+
+    def fit(self, belief: Belief) -> State:
+        """Learn what can't be read off the links each time. The `Linker` keeps it."""
+        return {}
+
+    @abstractmethod
+    def compare(self, belief: Belief, state: State) -> Comparison:
+        """Apply the links, and what `fit` learnt from them."""
+
+
+def both_ends(name: str, left: Floats, right: Floats) -> dict[str, Floats]:
+    """A number that each end of a pair has, in a way that doesn't depend on which is the left."""
+    return {f"least {name}": np.minimum(left, right), f"most {name}": np.maximum(left, right)}

@@ -10,8 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign.decide.pairs import locate
-from kgalign.evidence.base import Evidence, Measure
+from kgalign.evidence.base import (
+    Comparison,
+    Feature,
+    Measure,
+)
 from kgalign.features.sparse import (
     count_matrix,
     row_norms,
@@ -21,9 +24,8 @@ from kgalign.features.sparse import (
     with_values,
 )
 from kgalign.features.text import tfidf
-from kgalign.graph import Indices
-from kgalign.linker.base import Floats
-from kgalign.linker.scorer import Feature
+from kgalign.graph import Floats, Indices
+from kgalign.graph.links import locate
 from kgalign.ops.sparse import pair_dots, shortened
 
 MAX_FACTS = 512
@@ -49,7 +51,9 @@ class Facts:
             np.arange(tokens), self.token_property, (tokens, properties)
         )
         self.token_owners = np.bincount(token, minlength=tokens).astype(np.float32)
-        self.slot_properties = count_matrix(slot, prop, (len(self.slot_keys), properties))
+        self.slot_properties = shortened(
+            count_matrix(slot, prop, (len(self.slot_keys), properties)), _MAX_TRANSLATIONS
+        )
         self.objects = count_matrix(
             self.slot_keys >> 32, self.slot_keys & 0xFFFFFFFF, (owners, objects)
         )
@@ -132,13 +136,12 @@ def shared_facts(
     right: Facts,
     translation: Translation,
     same: csr_array,
-    cosine_weight: float,
-) -> Evidence:
+) -> Comparison:
     """Each entity predicts its partner's facts, and a candidate is judged by how many it has.
 
     `same` is [left objects, right objects]: the probability that the two are the same.
     """
-    evidence = Evidence()
+    comparison = Comparison()
     expected = []
     for side, (own, other) in enumerate(((left, right), (right, left))):
         ways = (same, translation.forward) if side == 0 else (same.T, translation.backward.T)
@@ -149,29 +152,25 @@ def shared_facts(
         surprise = shortened(with_values(surprise, np.log1p(surprise.data)), MAX_FACTS)
 
         order, name = ((1, "forward"), (-1, "backward"))[side]
-        evidence.measures[Feature(kind, f"{name} facts", 0.4, 3)] = log_dots(
-            *(surprise, other.shares)[::order]
-        )
+        comparison.add(Feature(kind, f"{name} facts"), log_dots(*(surprise, other.shares)[::order]))
         vectors = (unit_rows(surprise), other.rare)[::order]
-        feature = Feature(kind, f"{name} cosine", cosine_weight)
-        evidence.compare(feature, vectors[0], vectors[1], search=True)
+        feature = Feature(kind, f"{name} cosine")
+        comparison.add_dot(feature, vectors[0], vectors[1], search=True)
         expected.append(np.log1p(row_norms(surprise)))
-    evidence.describe(Feature(kind, "expected", -0.3, 3), *expected)
+    comparison.add_context(Feature(kind, "expected"), *expected)
 
     # Where both entities have a known object for corresponding properties, they should share it.
     known = [
         facts.known_properties(np.minimum(same.sum(axis=1 - side), 1))
         for side, facts in enumerate((left, right))
     ]
-    evidence.measures[Feature(kind, "comparable", -1)] = log_dots(
-        known[0] @ translation.weights, known[1]
-    )
-    evidence.compare(
-        Feature(kind, "properties", 0),
+    comparison.add(Feature(kind, "comparable"), log_dots(known[0] @ translation.weights, known[1]))
+    comparison.add_dot(
+        Feature(kind, "properties"),
         unit_rows(left.properties.sign() @ translation.forward),
         tfidf(right.properties),
     )
-    return evidence
+    return comparison
 
 
 def _token_map(own: Facts, other: Facts, same: csr_array, chances: csr_array) -> csr_array:

@@ -4,204 +4,169 @@ A field is a left attribute with a right one. How close two of its values are is
 level is worth the log of how much commoner it is among links than among random pairs.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
+from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import hstack
 
-from kgalign.features.sparse import count_matrix
+from kgalign.evidence.base import Index
+from kgalign.evidence.columns import LEVELS, ColumnPair, Table, join
+from kgalign.evidence.corpus import Corpus
 from kgalign.features.text import ngram_counts, tfidf
-from kgalign.features.values import Values
-from kgalign.graph import Indices, Task
-from kgalign.linker.base import Floats
-from kgalign.ops.sparse import Vectors, pair_dots
+from kgalign.graph import Floats, Indices
+from kgalign.graph.rows import row_order
+from kgalign.ops.sparse import pair_dots
 
-_LEVELS = 16
-_MAX_VALUES = 3  # of one attribute of one entity; the closest two are compared
-_MAX_LINKS = 5000
-_MAX_COMPARISONS = 500_000  # between the values of linked entities, in search of fields
-_MIN_LINKS = 5
-_SCREENED = 160
-_MAX_FIELDS = 64
-_RANDOM_PAIRS = 4000
-_MIN_INFORMATION = 0.3  # nats
-_MIN_WORTH = -4.0
-
-
-class Column:
-    """One attribute's values, in the order of their entities."""
-
-    def __init__(self, entity: Indices, number: Floats, code: Indices, entities: int) -> None:
-        self.entity, self.number, self.code, self.entities = entity, number, code, entities
-        self.sorted = np.sort(number)
-
-    def counts(self) -> Indices:
-        """How many values each entity has."""
-        return np.bincount(self.entity, minlength=self.entities)
+_MAX_LINKS = 5000  # more would change no level's worth by much
+_MIN_LINKS = 5  # fewer agree by luck
+# These three bound the time that the search for fields takes, and the memory.
+_MAX_COMPARISONS = 500_000  # between the values of linked entities
+_MAX_SCREENED_VALUES = 128  # of one entity: those of the commonest attributes
+_MAX_SCREENED = 160
+_MAX_FIELDS = 64  # each costs a pass over the candidates, and the 65th best adds little
+_MIN_LIKENESS = 0.1  # unrelated texts, and the ranks of unrelated numbers, stay under it
+_RANDOM_PAIRS = 4000  # enough to see a level that one pair in a thousand reaches
+_MIN_INFORMATION = 0.3  # nats; a field that tells less mostly repeats the entity's class
+_MISSED = 0.3  # of the links, whose numbers are too far apart to be searched for in this field
+_MIN_WORTH = -4.0  # any source has about one value in fifty wrong
 
 
-@dataclass
-class Field:
-    """Two columns of numbers, or of texts."""
+class Field(NamedTuple):
+    """What the links say about a left attribute and a right one."""
 
-    attributes: tuple[int, int]
-    left: Column
-    right: Column
-    texts: csr_array | None
-    slope: float = 1.0
-    offset: float = 0.0
+    left: str
+    right: str
+    numeric: bool
+    slope: float
+    offset: float
     """With `slope`, turns a left number into the right's units."""
-
-    def levels(self, pairs: Indices) -> tuple[Indices, Indices]:
-        """The positions of the pairs that have values on both sides, and the level of each."""
-        owner, left, right = _join(self.left.counts(), self.right.counts(), pairs)
-        first = np.flatnonzero(np.diff(owner, prepend=-1))
-        return owner[first], np.maximum.reduceat(self._level(left, right), first)
-
-    def _level(self, left: Indices, right: Indices) -> Indices:
-        if self.texts is not None:
-            codes = np.column_stack([self.left.code[left], self.right.code[right]])
-            cosine = pair_dots(self.texts, self.texts, codes)
-            return (cosine * (_LEVELS - 0.999)).astype(np.int64)
-        # The share of all values that lie between two numbers needs no scale, and it makes equal
-        # rare values worth more than equal common ones.
-        (left_from, left_to), (right_from, right_to) = self.spans
-        between = np.maximum(left_to[left], right_to[right])
-        between -= np.minimum(left_from[left], right_from[right])
-        bits = np.log2(len(self.right.sorted) / between)
-        return np.minimum(bits * (_LEVELS - 1) / self._max_bits, _LEVELS - 1).astype(np.int64)
-
-    @property
-    def _max_bits(self) -> float:
-        return max(np.log2(len(self.right.sorted)), 10)
-
-    @cached_property
-    def spans(self) -> list[tuple[Indices, Indices]]:
-        """For each left and right value, the range of its equals among the sorted right values."""
-        ordered = self.right.sorted
-        return [
-            (np.searchsorted(ordered, numbers), np.searchsorted(ordered, numbers, "right"))
-            for numbers in (self.left.number * self.slope + self.offset, self.right.number)
-        ]
-
-    def buckets(self, level: float) -> list[csr_array]:
-        """Tokens that two numbers share when they are about as close as this level."""
-        size = len(self.right.sorted)
-        half = max(int(size / 2 ** (level * self._max_bits / (_LEVELS - 1))), 1)
-        return [
-            count_matrix(
-                np.tile(column.entity, 2),
-                np.concatenate([start // half, start // half + 1]),
-                (column.entities, size // half + 2),
-            ).sign()
-            for column, (start, _) in zip((self.left, self.right), self.spans, strict=True)
-        ]
-
-
-class Fit(NamedTuple):
-    """What the links say about a field."""
-
-    field: Field
-    worth: Floats  # [levels]
-    information: float  # the mean worth of a link's level
+    worth: Floats
+    """[levels]: the log-likelihood ratio of each."""
+    information: float
+    """The mean worth of a link's level."""
     usual_level: float
     support: int
 
 
-class LearntFields:
-    """The fields that tell links from other pairs."""
+class AppliedFields:
+    """Fields with their columns."""
 
-    def __init__(self, fits: list[Fit]) -> None:
-        self._fits = fits
-        self._last: tuple[Indices, Floats] | None = None
+    def __init__(self, fields: list[tuple[Field, ColumnPair]]) -> None:
+        self.fields = fields
 
-    def agreement(self, pairs: Indices) -> Floats:
-        """The summed worth of the fields that speak for each pair."""
-        return self._worth(pairs)[0]
+    def measure(self, pairs: Indices) -> dict[str, Floats]:
+        """The summed worth of the fields that speak for each pair, and of those against it."""
+        agreement, disagreement, expected, worst = np.zeros((4, len(pairs)), np.float32)
+        for field, columns in self.fields:
+            found, level = columns.levels(pairs)
+            worth = field.worth[level]
+            agreement[found] += np.maximum(worth, 0)
+            disagreement[found] -= np.minimum(worth, 0)
+            expected[found] += field.information
+            worst[found] = np.maximum(worst[found], -worth)
+        return {
+            "agreement": np.sqrt(agreement),
+            "disagreement": np.sqrt(disagreement),
+            "balance": np.arcsinh((agreement - disagreement) / 4),
+            "worst disagreement": worst,
+            "typicality": np.minimum((agreement - disagreement) / (expected + 1), 2),
+        }
 
-    def disagreement(self, pairs: Indices) -> Floats:
-        """The same for those that speak against it, as a positive number."""
-        return self._worth(pairs)[1]
+    def contradict(self, pairs: Indices) -> NDArray[np.bool_]:
+        """Which pairs several fields speak against, and outweigh those that speak for them."""
+        against, balance = np.zeros((2, len(pairs)))
+        for field, columns in self.fields:
+            found, level = columns.levels(pairs)
+            against[found] += field.worth[level] < 0
+            balance[found] += field.worth[level]
+        return (against > 1) & (balance < 0)
 
-    def matches(self) -> Iterator[tuple[int, int, float, int]]:
-        """(left attribute, right attribute, weight from 0 to 1, support) for each field."""
-        for fit in self._fits:
-            yield *fit.field.attributes, float(-np.expm1(-fit.information)), fit.support
-
-    def indexes(self) -> list[tuple[Vectors, Vectors]]:
+    def indexes(self) -> list[Index]:
         """Tokens that find the entities with close numbers. Close texts share words."""
-        parts = []
-        for fit in self._fits:
-            if fit.field.texts is None:
-                parts.append(
-                    [
-                        b * np.float32(fit.information**0.5)
-                        for b in fit.field.buckets(fit.usual_level)
-                    ]
-                )
+        parts = [
+            [part * np.float32(field.information**0.5) for part in pair.buckets(field.usual_level)]
+            for field, pair in self.fields
+            if field.numeric
+        ]
         if not parts:
             return []
         left, right = (hstack(side, format="csr") for side in zip(*parts, strict=True))
-        return [(left, right)]
-
-    def _worth(self, pairs: Indices) -> Floats:
-        if self._last is None or self._last[0] is not pairs:
-            totals = np.zeros((2, len(pairs)), np.float32)
-            for fit in self._fits:
-                positions, level = fit.field.levels(pairs)
-                totals[0, positions] += np.maximum(fit.worth, 0)[level]
-                totals[1, positions] -= np.minimum(fit.worth, 0)[level]
-            self._last = pairs, totals
-        return self._last[1]
+        return [Index((left, right))]
 
 
 class Fields:
-    """Finds the fields of a task."""
+    """Finds the fields of two graphs, and applies them."""
 
-    def __init__(
-        self,
-        task: Task,
-        sides: tuple[Values, Values],
-        codes: tuple[Indices, Indices],
-        vocabulary: pa.StringArray,
-        rng: np.random.Generator,
-    ) -> None:
-        self._rng = rng
+    def __init__(self, corpus: Corpus, attributes: Sequence[list[str]]) -> None:
+        self._attributes = attributes
+        self._numbers = [{name: i for i, name in enumerate(names)} for names in attributes]
         self._tables = [
-            _Table(values, code, graph.num_entities)
-            for values, code, graph in zip(sides, codes, (task.left, task.right), strict=True)
+            Table(corpus.values[side], corpus.value_codes[side], size, len(attributes[side]))
+            for side, size in enumerate(corpus.sizes)
         ]
-        self._texts = tfidf(ngram_counts(vocabulary, sizes=(3,)))
+        self._texts = tfidf(ngram_counts(corpus.vocabulary, sizes=(3,)))
 
-    def learn(self, links: Indices) -> LearntFields:
+    def apply(self, fields: list[Field]) -> AppliedFields:
+        """The fields whose attributes these graphs have."""
+        left, right = self._numbers
+        applied = []
+        for field in fields:
+            if field.left in left and field.right in right:
+                columns = self._columns(left[field.left], right[field.right], field.numeric)
+                applied.append((field, replace(columns, slope=field.slope, offset=field.offset)))
+        return AppliedFields(applied)
+
+    def learn(self, links: Indices) -> list[Field]:
+        """The fields, as the links show them that are not impostors.
+
+        Errors in different fields are independent, so a link that disagrees on several and agrees
+        on none is a wrong link, and must not teach that disagreeing is usual.
+        """
+        rng = np.random.default_rng(0)
+        links = rng.permutation(links)[:_MAX_LINKS]
+        fields = self._choose(links, rng)
+        if not (impostors := self.apply(fields).contradict(links)).any():
+            return fields
+        left, right = self._numbers
+        refitted = (
+            self._fit(left[field.left], right[field.right], field.numeric, links[~impostors], rng)
+            for field in fields
+        )
+        return [field for field in refitted if field.support >= _MIN_LINKS]
+
+    def _choose(self, links: Indices, rng: np.random.Generator) -> list[Field]:
         """Take the most informative fields first, until each attribute is used."""
-        links = self._rng.permutation(links)[:_MAX_LINKS]
-        fits = [self._fit(*found, links) for found in self._screen(links)]
-        fits.sort(key=lambda fit: -fit.information * np.log(fit.support + 1))
-        chosen: list[Fit] = []
-        used: tuple[set[int], set[int]] = set(), set()
-        for fit in fits:
-            left, right = fit.field.attributes
-            fresh = (left not in used[0]) + (right not in used[1])
+        fields = [self._fit(*found, links, rng) for found in self._screen(links)]
+        fields.sort(key=lambda field: -field.information * np.log(field.support + 1))
+        chosen: list[Field] = []
+        used: tuple[set[str], set[str]] = set(), set()
+        for field in fields:
+            fresh = (field.left not in used[0]) + (field.right not in used[1])
             # A few links seem informative by luck, and a used attribute repeats what is known.
-            needed = _MIN_INFORMATION * (1 if fresh == 2 else 3) + _MIN_LINKS / max(fit.support, 1)
-            if fresh and fit.information > needed:
-                chosen.append(fit)
-                used[0].add(left)
-                used[1].add(right)
-        return LearntFields(chosen[:_MAX_FIELDS])
+            needed = _MIN_INFORMATION * (1 if fresh == 2 else 3)
+            if fresh and field.information > needed + _MIN_LINKS / max(field.support, 1):
+                chosen.append(field)
+                used[0].add(field.left)
+                used[1].add(field.right)
+        return chosen[:_MAX_FIELDS]
+
+    def _columns(self, a: int, b: int, numeric: bool) -> ColumnPair:
+        left, right = self._tables[0].column(a, numeric), self._tables[1].column(b, numeric)
+        return ColumnPair(left, right, None if numeric else self._texts)
 
     def _screen(self, links: Indices) -> Iterator[tuple[int, int, bool]]:
         """The pairs of attributes whose values go together on the links, and whether as numbers."""
         left, right = self._tables
-        cost = np.cumsum(left.counts[links[:, 0]] * right.counts[links[:, 1]])
+        rows = [_commonest(table, links[:, side]) for side, table in enumerate(self._tables)]
+        columns = left.values.take(rows[0]), right.values.take(rows[1])
+        cost = np.cumsum(columns[0].counts[links[:, 0]] * columns[1].counts[links[:, 1]])
         links = links[: max(np.searchsorted(cost, _MAX_COMPARISONS), 4 * _MIN_LINKS)]
-        _, i, j = _join(left.counts, right.counts, links)
+        _, i, j = join(*columns, links)
+        i, j = rows[0][i], rows[1][j]
         numeric = left.numeric[i] & right.numeric[j]
         keys, group = np.unique(
             (left.attribute[i] << 31 | right.attribute[j]) << 1 | numeric, return_inverse=True
@@ -215,67 +180,59 @@ class Fields:
         spread = (mean(x * x) - mean(x) ** 2) * (mean(y * y) - mean(y) ** 2)
         correlation = (mean(x * y) - mean(x) * mean(y)) / np.sqrt(np.maximum(spread, 1e-9))
         cosine = np.zeros(len(i))
-        texts = np.column_stack([left.code[i], right.code[j]])[~numeric]
+        texts = np.column_stack([left.values.code[i], right.values.code[j]])[~numeric]
         cosine[~numeric] = pair_dots(self._texts, self._texts, texts)
         likeness = np.where(keys & 1, correlation**3, mean(cosine))
-        promise = np.where(
-            (support >= _MIN_LINKS) & (likeness > 0.1), likeness * np.log(support), 0
-        )
-        for key in keys[
-            np.argsort(-promise, kind="stable")[: min(_SCREENED, np.count_nonzero(promise))]
-        ].tolist():
+        promising = (support >= _MIN_LINKS) & (likeness > _MIN_LIKENESS)
+        promise = (likeness * np.log(support))[promising]
+        for key in keys[promising][np.argsort(-promise, kind="stable")[:_MAX_SCREENED]].tolist():
             yield key >> 32, key >> 1 & 0x7FFFFFFF, bool(key & 1)
 
-    def _fit(self, a: int, b: int, numeric: bool, links: Indices) -> Fit:
-        left, right = self._tables[0].column(a, numeric), self._tables[1].column(b, numeric)
-        field = Field((a, b), left, right, None if numeric else self._texts)
+    def _fit(
+        self, a: int, b: int, numeric: bool, links: Indices, rng: np.random.Generator
+    ) -> Field:
+        columns = self._columns(a, b, numeric)
+        left, right = columns.left, columns.right
         if numeric:
-            _, i, j = _join(left.counts(), right.counts(), links)
-            field.slope, field.offset = _conversion(left.number[i], right.number[j])
-        _, linked = field.levels(links)
-        draws = [self._rng.choice(column.entity, _RANDOM_PAIRS) for column in (left, right)]
-        _, random = field.levels(np.column_stack(draws))
+            _, i, j = join(left, right, links)
+            slope, offset = _conversion(left.number[i], right.number[j])
+            columns = replace(columns, slope=slope, offset=offset)
+        _, linked = columns.levels(links)
+        draws = [rng.choice(column.entity, _RANDOM_PAIRS) for column in (left, right)]
+        _, random = columns.levels(np.column_stack(draws))
 
-        chance = (np.bincount(random, minlength=_LEVELS) + 0.5) / (len(random) + _LEVELS / 2)
-        among_links = (np.bincount(linked, minlength=_LEVELS) + 4 * chance) / (len(linked) + 4)
+        chance = (np.bincount(random, minlength=LEVELS) + 0.5) / (len(random) + LEVELS / 2)
+        among_links = (np.bincount(linked, minlength=LEVELS) + 4 * chance) / (len(linked) + 4)
         # Closer is never worse, which also fills in the levels that few links reach.
         ratio = isotonic_regression(among_links / chance, weights=chance).x
         worth = np.maximum(np.log(ratio), _MIN_WORTH)
-        return Fit(
-            field, worth, float(among_links @ worth), float(np.quantile(linked, 0.3)), len(linked)
+        return Field(
+            left=self._attributes[0][a],
+            right=self._attributes[1][b],
+            numeric=numeric,
+            slope=columns.slope,
+            offset=columns.offset,
+            worth=worth,
+            information=float(among_links @ worth),
+            usual_level=float(np.quantile(linked, _MISSED)) if len(linked) else 0.0,
+            support=len(linked),
         )
 
 
-class _Table:
-    """One graph's values by entity, a few for each attribute."""
-
-    def __init__(self, values: Values, code: Indices, entities: int) -> None:
-        slots = values.entity << 32 | values.attribute
-        order = np.lexsort((values.number, slots))
-        slots = slots[order]
-        rows = order[np.arange(len(slots)) - np.searchsorted(slots, slots) < _MAX_VALUES]
-        self.entity, self.attribute = values.entity[rows], values.attribute[rows]
-        self.number, self.code = values.number[rows], code[rows]
-        self.counts = np.bincount(self.entity, minlength=entities)
-
-        sizes = np.bincount(self.attribute)
-        self.numeric = np.isfinite(self.number)
-        self.numeric &= (np.bincount(self.attribute, self.numeric) > sizes / 2)[self.attribute]
-        self._starts = np.concatenate([[0], np.cumsum(sizes)])
-        self._by_attribute = np.argsort(self.attribute, kind="stable")
-        rank = np.empty(len(rows))
-        rank[np.lexsort((self.number, self.attribute))] = np.arange(len(rows))
-        self.quantile = (rank - self._starts[self.attribute]) / sizes[self.attribute]
-
-    def column(self, attribute: int, numeric: bool) -> Column:
-        rows = self._by_attribute[self._starts[attribute] : self._starts[attribute + 1]]
-        rows = rows[self.numeric[rows]] if numeric else rows
-        return Column(self.entity[rows], self.number[rows], self.code[rows], len(self.counts))
+def _commonest(table: Table, entities: Indices) -> Indices:
+    """The positions of these entities' values, or of a wide entity's commonest ones."""
+    rows = np.flatnonzero(np.isin(table.values.entity, entities))
+    entity, attribute = table.values.entity[rows], table.attribute[rows]
+    order, _ = row_order([entity, table.sizes.max(initial=0) - table.sizes[attribute]])
+    place = np.arange(len(rows)) - np.searchsorted(entity, entity)
+    return np.sort(rows[order[place < _MAX_SCREENED_VALUES]])
 
 
 def _conversion(left: Floats, right: Floats) -> tuple[float, float]:
     """The factor, or else the line, that takes most of the left numbers nearest to the right."""
     lines = [(1.0, 0.0)]
+    if not len(left):
+        return lines[0]
     if (scalable := left * right > 0).any():
         lines.append((float(np.median(right[scalable] / left[scalable])), 0.0))
     order = np.argsort(left, kind="stable")
@@ -287,18 +244,3 @@ def _conversion(left: Floats, right: Floats) -> tuple[float, float]:
     errors = [np.median(np.abs(slope * left + offset - right)) for slope, offset in lines]
     # A line with more freedom has to earn it.
     return lines[int(np.argmin(np.array(errors) * 1.2 ** np.arange(len(lines))))]
-
-
-def _join(left: Indices, right: Indices, pairs: Indices) -> tuple[Indices, Indices, Indices]:
-    """Every left value with every right value of each pair, given how many each entity has.
-
-    Returns the pair's position, and the positions of the two values in the order of entities.
-    """
-    owner = np.flatnonzero((left > 0)[pairs[:, 0]])
-    owner = owner[(right > 0)[pairs[owner, 1]]]
-    sizes = left[pairs[owner, 0]] * right[pairs[owner, 1]]
-    step = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    owner = np.repeat(owner, sizes)
-    x, y = pairs.take(owner, axis=0).T
-    i, j = np.divmod(step, right[y])
-    return owner, (np.cumsum(left) - left)[x] + i, (np.cumsum(right) - right)[y] + j

@@ -8,11 +8,16 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
-from kgalign.evidence.base import Belief, Evidence
+from kgalign.evidence.base import (
+    Belief,
+    Comparison,
+    Evidence,
+    Feature,
+    State,
+)
 from kgalign.features.sparse import scale_columns, unit_rows
 from kgalign.features.text import ngram_counts, tfidf
 from kgalign.graph import Indices
-from kgalign.linker.scorer import Feature
 from kgalign.ops.sparse import shortened, top_product
 
 _FOLDS = 4
@@ -22,7 +27,7 @@ _MAX_LINKS = 30_000
 _SMOOTHING = 2
 
 
-class Lexicon:
+class Lexicon(Evidence):
     """A source of evidence from normalised names. It learns again when the links have grown."""
 
     def __init__(self, left: pa.StringArray, right: pa.StringArray) -> None:
@@ -31,21 +36,21 @@ class Lexicon:
             for texts in (left, right)
         ]
         self._learnt_from: Indices | None = None
-        self._evidence = Evidence()
+        self._comparison = Comparison()
 
-    def __call__(self, belief: Belief) -> Evidence:
+    def compare(self, belief: Belief, state: State) -> Comparison:
         if belief.steady is not self._learnt_from:
             self._learnt_from = belief.steady
             links = belief.steady[:: len(belief.steady) // _MAX_LINKS + 1]
             left, right = self._names
-            self._evidence = evidence = Evidence()
-            evidence.compare(
-                Feature("names", "forward", 1), _rewritten(left, right, links), right, search=True
+            self._comparison = comparison = Comparison()
+            comparison.add_dot(
+                Feature("names", "forward"), _rewritten(left, right, links), right, search=True
             )
-            evidence.compare(
-                Feature("names", "backward", 1), left, _rewritten(right, left, links[:, ::-1])
+            comparison.add_dot(
+                Feature("names", "backward"), left, _rewritten(right, left, links[:, ::-1])
             )
-        return self._evidence
+        return self._comparison
 
 
 def _rewritten(source: csr_array, target: csr_array, links: Indices) -> csr_array:

@@ -1,19 +1,66 @@
-"""Evidence from a model's embeddings."""
+"""Evidence from dense vectors: a trained model's embeddings, or a text model's of the names."""
 
+from collections.abc import Iterable
+
+import numpy as np
+from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgalign.evidence.base import Evidence, Source
-from kgalign.linker.scorer import Feature
+from kgalign.evidence.base import Belief, Comparison, Evidence, Feature, Index, State
+from kgalign.evidence.chance import Chance
+from kgalign.graph import Floats, Indices
 from kgalign.models import Embeddings
+from kgalign.ops.sparse import pair_dots
 
 
-def model_source(embeddings: Embeddings, alone: bool) -> Source:
-    """The cosine in each of the model's spaces, which starts out weighing more when `alone`."""
-    spaces = {"cosine": embeddings, "reverse cosine": embeddings.reverse}
-    weight = (14 if alone else 4) / (1 + (embeddings.reverse is not None))
-    evidence = Evidence()
-    for name, space in spaces.items():
-        if space is not None:
-            vectors = normalize(space.left.detach()), normalize(space.right.detach())
-            evidence.compare(Feature("model", name, weight), *vectors, search=True)
-    return lambda belief: evidence
+def only_model(features: Iterable[Feature]) -> bool:
+    """Whether a trained model is all the evidence that there is."""
+    return {feature.kind for feature in features} <= {"model", "prior"}
+
+
+class ModelEvidence(Evidence):
+    """The cosine in each of the model's spaces.
+
+    A model can only repeat the links that it was `taught`, so it has no say about their entities.
+    Nor has it about one that it never saw, whose vector is zero.
+    """
+
+    def __init__(self, embeddings: Embeddings, taught: Indices) -> None:
+        self._comparison = comparison = Comparison()
+        fresh = [own.any(dim=1).numpy(force=True) for own in (embeddings.left, embeddings.right)]
+        fresh[0][taught[:, 0]] = fresh[1][taught[:, 1]] = False
+        spaces = [
+            (normalize(space.left.detach()), normalize(space.right.detach()))
+            for space in (embeddings, embeddings.reverse)
+            if space is not None
+        ]
+        comparison.indexes += map(Index, spaces)
+
+        def measure(pairs: Indices) -> dict[str, Floats]:
+            heard = fresh[0][pairs[:, 0]] & fresh[1][pairs[:, 1]]
+            cosine = np.mean([pair_dots(*vectors, pairs) for vectors in spaces], axis=0)
+            return {"heard": heard, "cosine": cosine * heard}
+
+        comparison.add_all("model", measure)
+
+    def compare(self, belief: Belief, state: State) -> Comparison:
+        return self._comparison
+
+
+class Meanings(Evidence):
+    """The cosine of the main names' unit vectors, which are zero for the nameless."""
+
+    def __init__(self, left: Tensor, right: Tensor) -> None:
+        chance = Chance(left, right)
+        named = [vectors.any(dim=1).cpu().numpy() for vectors in (left, right)]
+
+        def measure(pairs: Indices) -> dict[str, Floats]:
+            both = named[0][pairs[:, 0]] & named[1][pairs[:, 1]]
+            measured = chance("meaning", pair_dots(left, right, pairs), pairs)
+            return {"both meant": both} | {name: part * both for name, part in measured.items()}
+
+        self._comparison = Comparison(indexes=[Index((left, right))])
+        self._comparison.add_all("names", measure)
+
+    def compare(self, belief: Belief, state: State) -> Comparison:
+        return self._comparison

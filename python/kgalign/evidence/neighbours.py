@@ -1,18 +1,48 @@
 """Evidence from the edges: linked neighbours, their relations, and the neighbours' neighbours."""
 
-import numpy as np
-from scipy.sparse import diags_array
+from functools import partial
 
-from kgalign.evidence.base import Belief, Correspondence, Evidence
+import numpy as np
+from scipy.sparse import csr_array, diags_array
+from scipy.special import expit
+
+from kgalign.evidence.base import (
+    Belief,
+    Comparison,
+    Correspondence,
+    Evidence,
+    Feature,
+    Measure,
+    State,
+)
 from kgalign.evidence.facts import MAX_FACTS, Facts, log_dots, shared_facts, translate
-from kgalign.features.sparse import row_norms, scale_columns, unit_rows, with_values
-from kgalign.graph import KnowledgeGraph, Task
-from kgalign.linker.scorer import Feature
+from kgalign.features.sparse import (
+    count_matrix,
+    indicator,
+    row_norms,
+    row_of_entries,
+    scale_columns,
+    unit_rows,
+    with_values,
+)
+from kgalign.graph import Floats, Indices, KnowledgeGraph, Task, pair_keys
+from kgalign.graph.links import locate
 from kgalign.ops.sparse import shortened, top_product
 
 KIND = "neighbours"
 _PASSED_ON = 32  # linked neighbours that an entity passes on to its own neighbours
 _TWO_HOPS = 64
+# Of a neighbour's support. Taking out lesser shares too costs sparse graphs a point of Hits@1,
+# since several weak links that fit together are evidence for each other.
+_ONLY_SUPPORT = 0.95
+_VOUCHED = (
+    "cosine",
+    "shared",
+    "forward facts",
+    "backward facts",
+    "forward cosine",
+    "backward cosine",
+)
 
 
 def edge_facts(graph: KnowledgeGraph) -> Facts:
@@ -26,7 +56,7 @@ def edge_facts(graph: KnowledgeGraph) -> Facts:
     )
 
 
-class Neighbours:
+class Neighbours(Evidence):
     """With `typed`, a shared neighbour counts for more under relations that correspond."""
 
     def __init__(self, task: Task, typed: bool) -> None:
@@ -34,8 +64,8 @@ class Neighbours:
         self._facts = edge_facts(task.left), edge_facts(task.right)
         self._typed = typed
 
-    def __call__(self, belief: Belief) -> Evidence:
-        evidence = self._typed_evidence(belief) if self._typed else Evidence()
+    def compare(self, belief: Belief, state: State) -> Comparison:
+        comparison = self._typed_evidence(belief) if self._typed else Comparison()
         adjacency = [facts.objects for facts in self._facts]
         # Both sides name a linked neighbour by its entity in the right graph.
         links = belief.soft, diags_array(np.minimum(belief.soft.sum(axis=0), 1), format="csr")
@@ -46,33 +76,68 @@ class Neighbours:
         near = [unit_rows(part) for part in weighted]
         norms = [row_norms(part) for part in weighted]
 
-        evidence.compare(Feature(KIND, "cosine", 4), near[0], near[1], search=True)
-        evidence.measures[Feature(KIND, "shared", 0.2, 3)] = log_dots(
-            weighted[0], with_values(weighted[1], np.ones(weighted[1].nnz))
+        comparison.add_dot(Feature(KIND, "cosine"), near[0], near[1], search=True)
+        comparison.add(
+            Feature(KIND, "shared"),
+            log_dots(weighted[0], with_values(weighted[1], np.ones(weighted[1].nnz))),
         )
-        evidence.describe(Feature(KIND, "linked", -0.2, 3), *map(np.log1p, norms))
+        comparison.add_context(Feature(KIND, "linked"), *map(np.log1p, norms))
         degrees = [np.log1p(np.diff(edges.indptr)) for edges in adjacency]
-        evidence.describe(Feature(KIND, "degree", 0.2, 3), *degrees)
+        comparison.add_context(Feature(KIND, "degree"), *degrees)
+
+        independence = _independence(adjacency, belief, rarity)
+        for group, measure in comparison.measures.items():
+            if group[0].name in _VOUCHED:
+                comparison.measures[group] = partial(_scaled, measure, belief.pairs, independence)
 
         far = []
         for edges, own, names in zip(adjacency, near, links, strict=True):
             reached = top_product(edges, shortened(own, _PASSED_ON), _TWO_HOPS)
             # An entity is two hops from itself, and its current link must not vouch for itself.
             far.append(unit_rows(reached - reached.multiply(names > 0)))
-        evidence.compare(Feature(KIND, "two hops", 2.5), far[0], far[1], search=True)
-        evidence.compare(Feature(KIND, "one and two hops", 0), near[0], far[1])
-        evidence.compare(Feature(KIND, "two and one hops", 0), far[0], near[1])
-        return evidence
+        comparison.add_dot(Feature(KIND, "two hops"), far[0], far[1], search=True)
+        comparison.add_dot(Feature(KIND, "one and two hops"), near[0], far[1])
+        comparison.add_dot(Feature(KIND, "two and one hops"), far[0], near[1])
+        return comparison
 
-    def _typed_evidence(self, belief: Belief) -> Evidence:
+    def _typed_evidence(self, belief: Belief) -> Comparison:
         translation = translate(*self._facts, belief.sure, belief.sure)
-        evidence = shared_facts(KIND, *self._facts, translation, belief.soft, cosine_weight=2.5)
+        comparison = shared_facts(KIND, *self._facts, translation, belief.soft)
         left, right = self._relations
-        evidence.correspondences = [
+        comparison.correspondences = [
             Correspondence(
                 "relation", left[a], right[b % len(right)], b >= len(right), weight, count
             )
             for a, b, weight, count in translation.best()
             if a < len(left)
         ]
-        return evidence
+        return comparison
+
+
+def _independence(adjacency: list[csr_array], belief: Belief, rarity: Floats) -> Floats:
+    """For each believed pair, the share of its neighbours' support that would stand without it.
+
+    This is belief propagation's cavity rule. A person and an address must not vouch for each other
+    when each is linked only because the other is.
+    """
+    count = len(belief.pairs)
+    near = [
+        indicator(shortened(edges, MAX_FACTS))[ends]
+        @ count_matrix(ends, np.arange(count), (edges.shape[0], count))
+        for edges, ends in zip(adjacency, belief.pairs.T, strict=True)
+    ]
+    supports = near[0].multiply(near[1]).tocsr()
+    pair, neighbour = row_of_entries(supports), supports.indices
+    weight = expit(belief.log_odds) * rarity[belief.pairs[:, 1]]
+    total = np.bincount(pair, weight[neighbour], count)
+    owed = weight[pair] > _ONLY_SUPPORT * total[neighbour]
+    finite = np.isfinite(belief.log_odds)
+    aid = np.zeros(count)
+    aid[finite] = np.maximum(belief.log_odds[finite] - belief.unaided[finite], 0)
+    without = expit(belief.log_odds[neighbour] - owed * aid[neighbour])
+    standing = np.bincount(pair, without * rarity[belief.pairs[neighbour, 1]], count)
+    return np.where(total > 0, standing / np.maximum(total, 1e-9), 1)
+
+
+def _scaled(measure: Measure, believed: Indices, scale: Floats, pairs: Indices) -> Floats:
+    return measure(pairs) * np.append(scale, 1)[locate(pair_keys(believed), pair_keys(pairs))]

@@ -8,10 +8,15 @@ from scipy.sparse import csr_array, hstack
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgalign.evidence.base import Belief, Evidence
+from kgalign.evidence.base import (
+    Belief,
+    Comparison,
+    Evidence,
+    Feature,
+    State,
+)
 from kgalign.features.sparse import count_matrix, unit_rows, with_values
 from kgalign.graph import Indices, KnowledgeGraph, Task
-from kgalign.linker.scorer import Feature
 from kgalign.ops.sparse import spread
 
 KIND = "profile"
@@ -22,29 +27,40 @@ _RIDGE = 0.02
 _MAX_LINKS = 20_000
 
 
-class Profiles:
+class Profiles(Evidence):
     """Compares what entities have and, with the structure, what their neighbours have."""
 
-    def __init__(self, task: Task, signals: Collection[str], rng: np.random.Generator) -> None:
-        self._rng = rng
+    def __init__(self, task: Task, signals: Collection[str]) -> None:
+        rng = np.random.default_rng(0)
         graphs = task.left, task.right
         own = [_compress(_profile(graph, signals), rng) for graph in graphs]
-        self._profiles = {Feature(KIND, "own", 2): own}
+        self._profiles = {Feature(KIND, "own"): own}
         if "structure" in signals:
-            self._profiles[Feature(KIND, "neighbours'", 0)] = [
+            self._profiles[Feature(KIND, "neighbours'")] = [
                 _around(graph, profile) for graph, profile in zip(graphs, own, strict=True)
             ]
 
-    def __call__(self, belief: Belief) -> Evidence:
-        links = self._rng.permutation(belief.sure)[:_MAX_LINKS]
-        evidence = Evidence()
+    def compare(self, belief: Belief, state: State) -> Comparison:
+        links = belief.sure[:: len(belief.sure) // _MAX_LINKS + 1]
+        comparison = Comparison()
         for feature, profiles in self._profiles.items():
-            evidence.compare(feature, *_correlated(profiles, links))
-        return evidence
+            comparison.add_dot(feature, *_correlated(profiles, links))
+        return comparison
 
 
 def _correlated(profiles: list[Tensor], links: Indices) -> tuple[Tensor, Tensor]:
-    """Both graphs' profiles as unit vectors in one space, by canonical correlation on the links."""
+    """Both graphs' profiles as unit vectors in one space, which no entity's own link has shaped.
+
+    Each half of the left entities has a space of its own, learnt from the other half's links.
+    """
+    fold = torch.arange(len(profiles[0])) % 2
+    halves = [_canonical(profiles, links[links[:, 0] % 2 != half]) for half in (0, 1)]
+    left = torch.cat([own * (fold == half)[:, None] for half, (own, _) in enumerate(halves)], 1)
+    return left, torch.cat([right for _, right in halves], 1)
+
+
+def _canonical(profiles: list[Tensor], links: Indices) -> tuple[Tensor, Tensor]:
+    """By canonical correlation on the links."""
     samples = [profile[links[:, side]] for side, profile in enumerate(profiles)]
     means = [sample.sum(dim=0) / max(len(links), 1) for sample in samples]
     left, right = (sample - mean for sample, mean in zip(samples, means, strict=True))

@@ -1,6 +1,6 @@
 """What entities are called: by a names file, by their labels, or by readable identifiers."""
 
-from dataclasses import replace
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
@@ -8,52 +8,118 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kgalign.graph import KnowledgeGraph, Task
-from kgalign.io.terms import LABEL, among, matches
+from kgalign.features.values import is_placeholder, normalise
+from kgalign.graph import Indices, KnowledgeGraph
+from kgalign.graph.ontology import BLANK_NODE
+from kgalign.graph.rows import row_order
+from kgalign.io.inference import words
+from kgalign.io.terms import LABEL, among, mask, matches
+
+SYNONYM = (
+    r"(?i)(^|[/#:._ ])(alias(es)?|aka|also_?known_?as|(has_?)?\w*synonyms?"
+    r"|(name|title|label)[_:]\w\w"
+    r"|(has|alt|alternate|alternative|hidden|other|former|short|long|official|common|preferred"
+    r"|variant|nick|birth|display|original|native|legal|trade|web)[_ ]?(name|title|label)s?"
+    r"(For\w+)?)>?$"
+)
+"""The attributes that hold further names. A father's or an employer's name is not one."""
 
 # A scheme and a path, or a prefix such as `wd:`. The lazy path of the first form keeps a name
 # with a slash in it, such as `resource/AC/DC`, in one piece.
 _NAMESPACE = r"^(?:\w+://[^#]*?/resource/|\S*[/#]|(?:[A-Za-z][\w.-]*:)+\b)?"
 _HEXADECIMAL = r"(?i)(^|[_ -])[0-9a-f]{8}"
-_SERIAL_SHARE = 0.05
+_SERIAL_SHARE = 0.05  # of the identifiers, that differ only in a number
+_WORDY = r"^[^@]*\pL[^@]*$"
+_NAME_LENGTH = 120  # longer texts are descriptions, though a title may come close
+_NAME_LIKE = 0.5  # the share of an attribute's values that are distinct, short and mostly letters
 
 
-def named(task: Task) -> Task:
-    """The task with each graph's `names` filled in by `entity_names`."""
-    left, right = (replace(graph, names=entity_names(graph)) for graph in (task.left, task.right))
-    return replace(task, left=left, right=right)
+class Names(NamedTuple):
+    """All the names of a graph's entities, by entity. Each entity's main name comes first."""
+
+    entity: Indices
+    typed: pa.StringArray
+    text: pa.StringArray
+    """Normalised, never empty, and distinct within an entity."""
 
 
 def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
-    """A name for each entity, or null. A names file outranks labels, and labels identifiers."""
-    whole = name_attributes(graph) & ~among(graph.attributes, _parts(graph))
+    """A main name for each entity, or null.
+
+    A names file outranks labels, labels outrank identifiers, and an entity with none of them is
+    called by a synonym, or else by the attribute that behaves most like a name.
+    """
+    whole = _label_attributes(graph) & ~among(graph.attributes, _parts(graph))
     sources = [graph.names, _labels(graph, whole), _joined(graph), _readable(graph.entities)]
-    return pc.coalesce(*(names for names in sources if names is not None))
+    names = pc.coalesce(*(names for names in sources if names is not None))
+    if names.null_count:
+        names = pc.coalesce(names, _labels(graph, matches(graph.attributes, SYNONYM)))
+    return pc.coalesce(names, _name_like(graph, mask(names.is_null())))
+
+
+def all_names(graph: KnowledgeGraph) -> Names:
+    """The main names, which must be filled in, then every label and synonym in any language.
+
+    An entity whose main name is null has no others.
+    """
+    whole = name_attributes(graph) & ~among(graph.attributes, _parts(graph))
+    labels = graph.literals.filter(whole[graph.literals["attribute"].to_numpy()])
+    everyone = np.arange(graph.num_entities)
+    parts = [(everyone, graph.names), (everyone, _joined(graph))]
+    parts.append((labels["entity"].to_numpy(), labels["value"].combine_chunks()))
+    entity = np.concatenate([owners for owners, texts in parts if texts is not None])
+    typed = pa.concat_arrays([texts for _, texts in parts if texts is not None])
+
+    spellings = typed.fill_null("").dictionary_encode()
+    text = normalise(spellings.dictionary).take(spellings.indices)
+    rows = np.flatnonzero(mask(pc.not_equal(text, "")) & mask(pc.is_valid(graph.names))[entity])
+    _, first = np.unique(entity[rows] << 32 | _codes(text)[rows], return_index=True)
+    rows = rows[first][row_order([entity[rows[first]], rows[first]])[0]]
+    return Names(entity[rows], typed.take(rows), text.take(rows))
 
 
 def name_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
-    """Which attributes hold names: those that a schema says do, and rdfs:label and its like."""
+    """Which attributes hold names, their parts or synonyms."""
+    further = matches(graph.attributes, SYNONYM) | among(graph.attributes, _parts(graph))
+    return _label_attributes(graph) | further
+
+
+def _label_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
+    """Those that a schema says hold names, and rdfs:label and its like."""
     stated = among(
         graph.attributes, [name for name, role in graph.naming.items() if role != "value"]
     )
     return np.where(among(graph.attributes, graph.naming), stated, matches(graph.attributes, LABEL))
 
 
-def names_beyond_values(task: Task) -> list[pa.StringArray]:
-    """Each graph's names, for a matcher that compares the values too. The task must be `named`.
-
-    Where both graphs have a name's parts among other values, those are compared one by one. The
-    joined name would count them again, and so outweigh the values that tell namesakes apart.
-    """
-    graphs = task.left, task.right
-    if not all(0 < len(_parts(graph)) < graph.num_attributes for graph in graphs):
-        return [graph.names for graph in graphs]
-    is_joined = (pc.equal(graph.names, _joined(graph)).fill_null(False) for graph in graphs)
-    return [pc.if_else(own, None, g.names) for own, g in zip(is_joined, graphs, strict=True)]
-
-
 def _parts(graph: KnowledgeGraph) -> list[str]:
-    return [name for name, role in graph.naming.items() if role == "part of a name"]
+    """The attributes that a schema says are parts of a name, or else a given and a family name."""
+    if stated := [name for name, role in graph.naming.items() if role == "part of a name"]:
+        return stated
+    unstated = graph.attributes.filter(~among(graph.attributes, graph.naming))
+    local = pc.replace_substring_regex(pc.utf8_lower(unstated), r".*[/#:]|[^a-z]", "")
+    given, middle, family = (
+        sorted(unstated.filter(among(local, kind)).to_pylist()) for kind in words.NAME_PARTS
+    )
+    return [*given, *middle, *family] if given and family else []
+
+
+def _name_like(graph: KnowledgeGraph, nameless: NDArray[np.bool_]) -> pa.StringArray:
+    """For each nameless entity, its value of the attribute that behaves most like a name."""
+    literals = graph.literals.filter(nameless[graph.literals["entity"].to_numpy()])
+    values = literals["value"].combine_chunks().fill_null("")
+    entity, attribute = (literals[name].to_numpy() for name in ("entity", "attribute"))
+    present = ~is_placeholder(values)
+    length = pc.utf8_length(values).to_numpy()
+    digits = pc.count_substring_regex(values, r"[\d/_]").to_numpy()
+    wordy = present & matches(values, _WORDY) & (length <= _NAME_LENGTH) & (3 * digits < length)
+    distinct = np.unique(attribute[wordy] << 32 | _codes(values)[wordy]) >> 32
+    telling = np.bincount(distinct, minlength=graph.num_attributes)
+    usable = telling > _NAME_LIKE * np.bincount(attribute, present, graph.num_attributes)
+    rows = np.flatnonzero(wordy & usable[attribute])
+    rows = rows[np.argsort(-telling[attribute[rows]], kind="stable")]
+    first = pc.index_in(np.arange(graph.num_entities), value_set=pa.array(entity[rows]))
+    return values.take(rows).take(first)
 
 
 def _joined(graph: KnowledgeGraph) -> pa.StringArray | None:
@@ -71,7 +137,7 @@ def _labels(graph: KnowledgeGraph, attributes: NDArray[np.bool_]) -> pa.StringAr
     """Each entity's label. Of several, an English or untagged one is the likeliest to be shared."""
     literals = graph.literals
     labels = literals.filter(attributes[literals["attribute"].to_numpy()])
-    labels = labels.filter(pc.not_equal(pc.utf8_trim_whitespace(labels["value"]), ""))
+    labels = labels.filter(~is_placeholder(labels["value"]))
     foreign = ~matches(labels["language"].fill_null("en"), r"(?i)^en\b")
     labels = labels.append_column("foreign", pa.array(foreign))
     labels = labels.sort_by([("foreign", "ascending"), ("value", "ascending")])
@@ -99,7 +165,7 @@ def _readable(identifiers: pa.StringArray) -> pa.StringArray:
 
     namespace = _codes(pc.replace_substring_regex(parts.field("namespace"), r"\d+", "0"))
     opaque = (np.bincount(namespace, coded) > 0.5 * np.bincount(namespace))[namespace]
-    nameless = opaque | serial | matches(identifiers, "^_:") | ~matches(local, r"[\pL\pN]")
+    nameless = opaque | serial | matches(identifiers, BLANK_NODE) | ~matches(local, r"[\pL\pN]")
 
     spaced = pc.replace_substring(local, "_", " ")
     split = pc.replace_substring_regex(local, r"(\p{Ll})(\p{Lu})", r"\1 \2")

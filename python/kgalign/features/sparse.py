@@ -21,7 +21,7 @@ def unit_rows(matrix: csr_array) -> csr_array:
 
 def row_norms(matrix: csr_array) -> NDArray[np.float32]:
     """The length of each row."""
-    return np.sqrt(with_values(matrix, matrix.data**2) @ np.ones(matrix.shape[1], np.float32))
+    return np.sqrt(row_sums(with_values(matrix, matrix.data**2)))
 
 
 def with_values(matrix: csr_array, values: NDArray[np.floating]) -> csr_array:
@@ -38,3 +38,25 @@ def scale_columns(matrix: csr_array, scale: NDArray[np.floating]) -> csr_array:
 def row_of_entries(matrix: csr_array) -> NDArray[np.int64]:
     """The row of each stored value."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def indicator(matrix: csr_array) -> csr_array:
+    """Ones in the matrix's cells, which it shares."""
+    return with_values(matrix, np.ones(matrix.nnz, np.float32))
+
+
+def row_sums(matrix: csr_array) -> NDArray[np.float32]:
+    """The sum of each row."""
+    return matrix @ np.ones(matrix.shape[1], np.float32)
+
+
+def shares_of_rows(matrix: csr_array) -> csr_array:
+    """Scale each row that has entries to sum to 1."""
+    scale = 1 / np.maximum(row_sums(matrix), 1e-12)
+    return with_values(matrix, matrix.data * np.repeat(scale, np.diff(matrix.indptr)))
+
+
+def chosen_cells(matrix: csr_array, chosen: NDArray[np.bool_]) -> csr_array:
+    """The matrix with only these of its stored values."""
+    starts = np.concatenate([[0], np.cumsum(chosen)])[matrix.indptr].astype(matrix.indptr.dtype)
+    return csr_array((matrix.data[chosen], matrix.indices[chosen], starts), shape=matrix.shape)

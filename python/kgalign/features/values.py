@@ -34,6 +34,16 @@ _DATES = (
 _EXPONENT = r"(e[+-]?\d{1,2})?"
 _DECIMAL_POINT = rf"^[+-]?((\d+|[1-9]\d{{0,2}}([,' ]\d{{3}})+)(\.\d*)?|\.\d+){_EXPONENT}$"
 _DECIMAL_COMMA = rf"^[+-]?((\d+|[1-9]\d{{0,2}}([.' ]\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$"
+_PLACEHOLDER = (
+    r"^\s*(?:nan|NaN|NAN|NaT|null|NULL|na|NA|nil|\\N|0000-00-00|[-–—?._*/]*"
+    r"|(?i:[(<\[]?(?:none|n/a|n\.a\.|#n/a|unknown|undefined|unnamed|untitled|missing|blank|tbd"
+    r"|not (?:available|applicable|known|specified))[)>\]]?)"
+    r"|(?i:[(<\[](?:null|na|empty)[)>\]]))\s*$"
+)
+"""What exports and people write for no value. `Nan`, `Null` and `Na` are names, and stay."""
+# The signs that are part of a word: those of `C++`, `F#` and `A*`, and the minus of `AB-` and `-5`.
+_SIGNED = r"[\pL\pN][+#♯♭*]+|(?:^| )\pL\pL?-(?: |$)"
+_MINUS = r"(?:^| )-\d"
 _MAX_LENGTH = 40
 _EXACT_INTEGERS = 2.0**53
 
@@ -52,19 +62,38 @@ class Values:
     """One spelling for each value, never empty."""
 
 
+def is_placeholder(texts: pa.StringArray) -> NDArray[np.bool_]:
+    """Which texts are null, blank, or stand for a missing value."""
+    return matches(texts.fill_null(""), _PLACEHOLDER)
+
+
 def normalise(texts: pa.StringArray) -> pa.StringArray:
-    """Lower-case words with one space between them, less accents and punctuation. Null is ''."""
-    texts = pc.utf8_lower(pc.utf8_normalize(texts.fill_null(""), "NFKD"))
+    """Lower-case words with one space between them, less accents and punctuation.
+
+    A word keeps its signs, and a text that is all symbols keeps those. A placeholder is ''.
+    """
+    typed = pc.if_else(is_placeholder(texts), "", texts)
+    # NFKD would spell a trade mark as two letters of the word before it.
+    texts = pc.utf8_lower(pc.utf8_normalize(pc.replace_substring(typed, "™", ""), "NFKD"))
     texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}]+", "")
-    return pc.utf8_trim(pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " "), " ")
+    texts = pc.replace_substring(texts, "\u2212", "-")
+    plain = pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " ")
+    signed = pc.match_substring_regex(texts, f"{_SIGNED}|{_MINUS}")
+    kept = pc.replace_substring_regex(
+        texts.filter(signed), rf"({_MINUS}\w*)|({_SIGNED})|[^\pL\pN\pM]", r"\1\2 "
+    )
+    plain = pc.replace_with_mask(plain, signed, pc.replace_substring_regex(kept, " +", " "))
+    plain = pc.utf8_trim(plain, " ")
+    return pc.if_else(pc.equal(plain, ""), pc.utf8_trim_whitespace(texts), plain)
 
 
 def parse_values(literals: pa.Table) -> Values:
-    """Read the numbers, dates and texts in a graph's literals. Blank values are left out."""
+    """Read the numbers, dates and texts in a graph's literals. Placeholders are left out."""
     attribute = literals["attribute"].to_numpy()
     typed = literals["value"].combine_chunks().fill_null("")
     short = pc.less_equal(pc.binary_length(typed), _MAX_LENGTH)
     numeric = pc.and_(short, pc.match_substring_regex(typed, r"\pN"))
+    numeric = pc.and_(numeric, pc.not_equal(typed, "0000-00-00"))
     rows = np.flatnonzero(numeric)
     plain = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(typed.take(rows), "NFKC")))
     plain = pc.replace_substring(pc.replace_substring(plain, "\u2212", "-"), "\u2019", "'")

@@ -4,13 +4,14 @@ from kgalign.graph.builder import GraphBuilder
 from kgalign.graph.knowledge_graph import (
     SIDES,
     SIGNALS,
+    Floats,
     Images,
     Indices,
     KnowledgeGraph,
     Side,
     positions,
 )
-from kgalign.graph.links import among, distinct_links, one_to_one, pair_keys, unlinked
+from kgalign.graph.links import among, distinct_links, no_links, one_to_one, pair_keys, unlinked
 from kgalign.graph.summary import SetAside, SourceRead, Summary
 from kgalign.graph.synthetic import synthetic_pair
 from kgalign.graph.task import Task
@@ -18,6 +19,7 @@ from kgalign.graph.task import Task
 __all__ = [
     "SIDES",
     "SIGNALS",
+    "Floats",
     "GraphBuilder",
     "Images",
     "Indices",
@@ -29,6 +31,7 @@ __all__ = [
     "Task",
     "among",
     "distinct_links",
+    "no_links",
     "one_to_one",
     "pair_keys",
     "positions",

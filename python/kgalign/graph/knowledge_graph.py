@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from kgalign.errors import InputError
 
 Indices: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.floating]
 Side: TypeAlias = Literal["left", "right"]
 Naming: TypeAlias = Literal["name", "part of a name", "value"]
 SIDES: tuple[Side, Side] = ("left", "right")

@@ -42,3 +42,11 @@ def unlinked(links: Indices, sizes: tuple[int, int]) -> tuple[Indices, Indices]:
         for ends, size in zip(links.T, sizes, strict=True)
     )
     return left, right
+
+
+def locate(sorted_keys: Indices, keys: Indices) -> Indices:
+    """The first position of each key in `sorted_keys`, or -1."""
+    if not len(sorted_keys):
+        return np.full(len(keys), -1)
+    found = np.minimum(np.searchsorted(sorted_keys, keys), len(sorted_keys) - 1)
+    return np.where(sorted_keys[found] == keys, found, -1)

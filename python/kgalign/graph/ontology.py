@@ -17,7 +17,9 @@ _RDFS = r"(https?://www\.w3\.org/2000/01/rdf-schema#|rdfs:)"
 _OWL = r"(https?://www\.w3\.org/2002/07/owl#|owl:)"
 _SKOS = r"(https?://www\.w3\.org/(2004/02/skos/core|2008/05/skos-xl)#|skos(xl)?:)"
 _XSD = r"(https?://www\.w3\.org/2001/XMLSchema#|xsd:)"
-_NEVER_LINKED = rf"^(_:|{_RDF}|{_RDFS}|{_OWL}|{_SKOS}|{_XSD})"
+BLANK_NODE = r"^_:|/\.well-known/genid/|#genid-?\d+$"
+"""As a file spells one, or as the IRI that RDF 1.1 or the OWL API gives it in a dump."""
+VOCABULARY_TERM = rf"^({_RDF}|{_RDFS}|{_OWL}|{_SKOS}|{_XSD})"
 _RDF_TYPE = rf"^{_RDF}type$"
 _INSTANCE_OF = rf"{_RDF_TYPE}|^(https?://www\.wikidata\.org/prop/direct/|wdt:)?P31$"
 _METACLASS = rf"^({_OWL}|{_RDFS})Class$"
@@ -34,7 +36,7 @@ class Kind(IntEnum):
     CLASS = 1
     PROPERTY = 2
     AUXILIARY = 3
-    """A blank node, which has no name outside its file, or a term of RDF, OWL, SKOS or XSD."""
+    """A blank node, an ontology's header, or a term of RDF, OWL, SKOS or XSD."""
 
 
 class Classes(NamedTuple):
@@ -59,6 +61,11 @@ def class_relations(graph: KnowledgeGraph) -> NDArray[np.bool_]:
     return _matching(graph.relations, _INSTANCE_OF)
 
 
+def class_attributes(graph: KnowledgeGraph) -> NDArray[np.bool_]:
+    """The same for attributes, as a table's class column is one."""
+    return _matching(graph.attributes, _INSTANCE_OF)
+
+
 def entity_kinds(graph: KnowledgeGraph) -> NDArray[np.int8]:
     """Each entity's `Kind`."""
     kinds = np.full(graph.num_entities, Kind.INDIVIDUAL, np.int8)
@@ -78,14 +85,15 @@ def entity_kinds(graph: KnowledgeGraph) -> NDArray[np.int8]:
         described[:, 0],
     ):
         kinds[properties] = Kind.PROPERTY
-    kinds[_matching(graph.entities, _NEVER_LINKED)] = Kind.AUXILIARY
+    kinds[typed[_matching(names, rf"^{_OWL}Ontology$")[type_of], 0]] = Kind.AUXILIARY
+    kinds[_matching(graph.entities, f"{BLANK_NODE}|{VOCABULARY_TERM}")] = Kind.AUXILIARY
     return kinds
 
 
 def entity_classes(graph: KnowledgeGraph) -> Classes:
     """The classes that edges give, and those of a table's class column, which are values."""
     edges = _edges(graph, _INSTANCE_OF)
-    stated = _matching(graph.attributes, _INSTANCE_OF)[graph.literals["attribute"].to_numpy()]
+    stated = class_attributes(graph)[graph.literals["attribute"].to_numpy()]
     values = graph.literals.select(["entity", "value"]).filter(stated).drop_null()
     spelt = pa.concat_arrays([graph.entities.take(edges[:, 1]), values["value"].combine_chunks()])
     names = spelt.unique().sort()

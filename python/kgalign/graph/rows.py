@@ -64,3 +64,9 @@ def _unpack(keys: Indices, sizes: list[int]) -> Indices:
     for column in reversed(range(len(sizes))):
         np.divmod(keys, sizes[column], out=(keys, rows[:, column]))
     return rows
+
+
+def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
+    """Every number of each range, after the position of the range that it is in."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]

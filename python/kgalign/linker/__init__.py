@@ -11,18 +11,20 @@ __all__ = ["MATCHERS", "SCORES", "FrozenScores", "Matcher", "Matching"]
 MATCHERS = {
     "evidence": Matcher(
         EvidenceConfig,
-        "kgalign.linker.schedule:match",
+        "kgalign.linker.matchers:match_on_evidence",
         needs_model=False,
         signals=("structure", "relations", "attributes", "values", "names"),
         calibrated=True,
     ),
-    "sinkhorn": Matcher(SinkhornConfig, "kgalign.linker.sinkhorn:match", calibrated=True),
+    "sinkhorn": Matcher(
+        SinkhornConfig, "kgalign.linker.matchers:match_on_embeddings", calibrated=True
+    ),
     "csls": Matcher(CslsConfig, "kgalign.linker.nearest:match"),
     "greedy": Matcher(GreedyConfig, "kgalign.linker.nearest:match"),
 }
 
 SCORES = {
-    "assigned": "kgalign.decide.assignment:AssignedScores",
+    "assigned": "kgalign.linker.frozen:AssignedScores",
     "nearest": "kgalign.linker.nearest:NearestScores",
 }
 """Each `FrozenScores` class, under its `kind`."""

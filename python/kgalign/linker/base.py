@@ -3,65 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kgalign.graph import Indices, Task
+from kgalign.graph import Floats, Indices, Task
 
 if TYPE_CHECKING:
     import pyarrow as pa
     import torch
 
-    from kgalign.models import Embeddings
+    from kgalign.decide.links import Candidates, Estimate, Links
+    from kgalign.linker.linker import Linker
+    from kgalign.models import Trained
     from kgalign.runtime.checkpoints.state import Arrays
-
-Floats: TypeAlias = NDArray[np.floating]
-Learn: TypeAlias = Callable[[Indices], "Embeddings | None"]
-"""Trains the chosen model on the given links, [n, 2]. Gives None when there is no model."""
-
-
-@dataclass(frozen=True)
-class Links:
-    """New links: one-to-one, between unlinked entities, and none of them rejected."""
-
-    pairs: Indices  # [n, 2]
-    score: Floats  # [n]
-    confidence: Floats | None = None  # [n], the probability that the link is right
-
-    def take(self, rows: Indices) -> Links:
-        """These rows, in this order."""
-        confidence = None if self.confidence is None else self.confidence[rows]
-        return Links(self.pairs[rows], self.score[rows], confidence)
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """The best few partners of each unlinked entity, in any order. Every link is among them."""
-
-    pairs: Indices  # [c, 2]
-    score: Floats  # [c]
-    contributions: Mapping[str, Floats] = field(default_factory=dict)
-    """What each kind of evidence adds to each score, under the name that users see."""
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Precision and recall of the links at each confidence, judged on held-back seed links."""
-
-    confidence: Floats  # [v], of the link proposed for each held-back entity that got one
-    correct: NDArray[np.bool_]  # [v], whether that link was right
-    held_back: int  # how many true links there were to find
-    weight: Floats  # [v], how many links each stands for
-
-    def at(self, min_confidence: float) -> tuple[float, float]:
-        """Precision and recall of the links with at least this confidence."""
-        kept = (self.confidence >= min_confidence) * self.weight
-        right = float(kept[self.correct].sum())
-        return right / float(kept.sum() or 1), right / max(self.held_back, 1)
 
 
 class FrozenScores(ABC):
@@ -108,23 +62,30 @@ class Matching:
     """Matched relations and attributes: kind ("relation" or "attribute"), left and right (names),
     inverse (bool), weight (float) and support (links that back the match)."""
     estimate: Estimate | None = None
+    trained: Trained | None = None
+    linker: Linker | None = None
     messages: tuple[str, ...] = ()
     """Warnings for the user. The pipeline prints them and the run keeps them."""
 
 
-class Match(Protocol):
-    """Turns a named, blind task into a `Matching`, training the model through `learn`."""
+@dataclass(frozen=True)
+class Plan:
+    """What a matcher is asked to do, beside the task."""
 
-    def __call__(
-        self,
-        task: Task,
-        learn: Learn,
-        config: Any,
-        *,
-        without: Collection[str],
-        device: torch.device,
-        seed: int,
-    ) -> Matching: ...
+    settings: Any
+    """The matcher's own."""
+    model: str
+    model_settings: Any
+    without: tuple[str, ...]
+    types: tuple[str, ...]
+    device: torch.device
+    seed: int
+
+
+class Match(Protocol):
+    """Turns a named, blind task into a `Matching`, and trains the plan's model on the way."""
+
+    def __call__(self, task: Task, plan: Plan) -> Matching: ...
 
 
 @dataclass(frozen=True)

@@ -1,30 +1,36 @@
-"""Calibrates the assignment's probabilities on links that were held back from it."""
+"""Checks the assignment's probabilities on known links that were held back from it.
+
+Every check is weighed against what the scorer says alone, so it counts for nothing with no known
+links, and for more the more there are.
+"""
 
 from collections.abc import Collection
-from dataclasses import astuple, dataclass, replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from kgalign.decide.assignment import Assignment
-from kgalign.decide.pairs import PairSet
-from kgalign.graph import Indices, Task, among, distinct_links, one_to_one
-from kgalign.linker.base import Estimate, Floats
+from kgalign.decide.assignment import assign
+from kgalign.decide.links import ScoredPairs
+from kgalign.graph import Floats, Indices, Task, among, distinct_links, one_to_one
 
-_MIN_HELD_BACK = 50
-UNCALIBRATED = (
-    f"There are too few seed links to calibrate on (it takes {2 * _MIN_HELD_BACK}, one-to-one). "
-    "The confidence orders the links, but it is not a probability."
-)
-_MAX_HELD_BACK = 3000
-_MIN_LOG_ODDS = -3.0
-_MIN_RECAPTURED = 16
+_MAX_HELD_BACK = 3000  # more would do the evidence more good as known links
+ENOUGH_HELD_BACK = 50
+"""Fewer say little of the scores, so this many are held back if that leaves enough to train on."""
+_ENOUGH_ANCHORS = 75
+_MIN_LOG_ODDS = -3.0  # nobody keeps a link under this, so the fit need not suit it
+_EVEN_RECAPTURES = 4  # with these, capture and recapture is as good as EM, which may be half out
 _TINY = 1e-100
 _STANDARD_ERRORS = 2
-_SURE = 3.0  # log-odds above which links count in capture and recapture; the better half always do
+_SURE = (
+    1.0  # log-odds from which links count in capture and recapture; most recaptured ones always do
+)
+# A scorer that learnt from easy links underrates hard ones: down to these log-odds, about this
+# share of them is right.
+_DOUBTFUL, _DOUBTFUL_RIGHT = -1.0, 0.75
+_LINE_DECAY = (40.0, 5.0)  # slope and offset: the scorer has seen the links, so it takes hundreds
 
 
 @dataclass(frozen=True)
@@ -33,16 +39,8 @@ class Calibration:
 
     slope: float = 1.0
     offset: float = 0.0
-    estimate: Estimate | None = None
-
-    def state(self) -> tuple[Any, ...]:
-        """For a checkpoint."""
-        return self.slope, self.offset, self.estimate and astuple(self.estimate)
-
-    @classmethod
-    def restored(cls, slope: float, offset: float, estimate: tuple[Any, ...] | None) -> Self:
-        """From a checkpoint."""
-        return cls(slope, offset, Estimate(*estimate) if estimate else None)
+    held_back: int = 0
+    """How many known links it was fitted to."""
 
     def confidence(self, log_odds: Floats) -> Floats:
         """The chance that a link with these log-odds in the assignment is right."""
@@ -62,50 +60,63 @@ def count_facts(task: Task, without: Collection[str]) -> list[Indices]:
     return counts
 
 
-def represented(
-    candidates: PairSet, assignment: Assignment, held: Indices, facts: list[Indices]
-) -> Floats | None:
-    """How many true links each held-back link stands for. None if that can't be told.
+def count_links(scored: ScoredPairs, held: Indices, facts: list[Indices]) -> float | None:
+    """How many true links there are among the free entities, if the held-back links tell."""
+    weights, recaptured = _inverse_propensities(scored, held, facts)
+    if not recaptured:
+        return None
+    alone = assign(scored.candidates, scored.score, replace(scored.setting, matched=None)).matched
+    trust = recaptured / (recaptured + _EVEN_RECAPTURES)
+    return float(weights.sum() ** trust * max(alone, len(held)) ** (1 - trust))
+
+
+def _inverse_propensities(
+    scored: ScoredPairs, held: Indices, facts: list[Indices]
+) -> tuple[Floats, int]:
+    """How many true links each held-back link stands for, and how many were found again.
 
     This is capture and recapture. The surer links are nearly all right, so the share of them that
     was held back is the share of all true links that was. People tend to know the links of
     well-described entities, which are also the easiest to find, so the share is fitted as a
     logistic function of how many facts a link's poorer entity has.
     """
-    links = candidates.mutual_best(assignment.log_odds)
-    recaptured, log_odds = np.isin(links, candidates.find(held)), assignment.log_odds[links]
-    if recaptured.sum() < _MIN_RECAPTURED:
-        return None
-    sure = log_odds >= min(float(np.median(log_odds[recaptured])), _SURE)
-    recaptured = recaptured[sure]
 
     def richness(pairs: Indices) -> Floats:
         return np.log1p(np.minimum(facts[0][pairs[:, 0]], facts[1][pairs[:, 1]]))
 
-    x = richness(candidates.pairs[links[sure]])
+    candidates = scored.candidates
+    links = candidates.mutual_best(scored.assignment.log_odds)
+    recaptured, log_odds = np.isin(links, candidates.find(held)), scored.assignment.log_odds[links]
+    if not recaptured.any():
+        return np.ones(len(held)), 0
+    count, x = int(recaptured.sum()), richness(candidates.pairs[links])
+    sure = log_odds >= min(float(np.quantile(log_odds[recaptured], 0.2)), _SURE)
+
     # The slope has to show beyond chance, or it would only add noise where seeds are drawn evenly.
-    gap, noise = x[recaptured].mean() - x.mean(), x.var() / recaptured.sum()
-    if gap <= _STANDARD_ERRORS * np.sqrt(noise):
-        return np.full(len(held), 1 / recaptured.mean())
-    slope, offset = _logistic(x - x.mean(), recaptured, np.ones(len(x)), 0, (1, 0))
-    within_the_data = np.maximum(richness(held), x[recaptured].min())
-    return 1 / expit(slope * (within_the_data - x.mean()) + offset)
+    again = sure & recaptured
+    gap, noise = x[again].mean() - x[sure].mean(), x[sure].var() / again.sum()
+    if gap <= _STANDARD_ERRORS * np.sqrt(noise) + 1e-9:
+        return np.full(len(held), sure.sum() / again.sum()), count
+    # Hardly any sure link joins poor entities, so the slope is fitted to the doubtful ones too.
+    used = sure | (log_odds > _DOUBTFUL)
+    right = np.where(recaptured, 1, np.maximum(expit(log_odds), _DOUBTFUL_RIGHT))[used]
+    centre = x[used].mean()
+    slope, offset = _logistic(x[used] - centre, recaptured[used], right, 0, (1, 0))
+    within_the_data = np.maximum(richness(held), x[used & recaptured].min())
+    return 1 / expit(slope * (within_the_data - centre) + offset), count
 
 
-def calibrate(
-    candidates: PairSet,
-    assignment: Assignment,
-    held: Indices,
-    weights: Floats | None,
-    free: tuple[int, int],
-) -> Calibration:
+def calibrate(scored: ScoredPairs, held: Indices, facts: list[Indices]) -> Calibration:
     """Judge the link that each held-back entity was given, and fit the confidence to that.
 
     Held-back entities all have a partner, and many others don't. So each also stands in for those,
-    with its partner hidden: whatever it would then be linked to is wrong. `weights` are those that
-    `represented` gave.
+    with its partner hidden: whatever it would then be linked to is wrong.
     """
-    share = np.full(len(held), 0.5) if weights is None else 0.5 * weights / weights.mean()
+    if not len(held):
+        return Calibration()
+    candidates, assignment = scored.candidates, scored.assignment
+    weights, _ = _inverse_propensities(scored, held, facts)
+    share = 0.5 * weights / weights.mean()
     partner = candidates.find(held)
     proposed = np.full(len(candidates) + 1, -np.inf)  # the last stands for "no candidate"
     links = candidates.mutual_best(assignment.log_odds)
@@ -121,15 +132,13 @@ def calibrate(
         others[partner] = 0
         best = others[candidates.best(side, np.log(others[:-1] + _TINY), 1)[entities, 0]]
         rest = np.maximum(1 + candidates.totals(side, others[:-1])[entities] - best, 1)
-        unmatched = max(free[side] / max(assignment.matched, len(held)) - 1, 0)
+        unmatched = max(scored.setting.free[side] / max(assignment.matched, len(held)) - 1, 0)
         cases.append((np.log(best / rest + _TINY), np.zeros(len(held), bool), share * unmatched))
     log_odds, correct, weight = (np.concatenate(column) for column in zip(*cases, strict=True))
     likely = log_odds > _MIN_LOG_ODDS
     log_odds, correct, weight = log_odds[likely], correct[likely], weight[likely]
 
-    calibration = Calibration(*_logistic(_tempered(log_odds), correct, weight, 1, (1, 1 / 8)))
-    estimate = Estimate(calibration.confidence(log_odds), correct, len(held), weight)
-    return replace(calibration, estimate=estimate)
+    return Calibration(*_logistic(_tempered(log_odds), correct, weight, 1, _LINE_DECAY), len(held))
 
 
 def _logistic(
@@ -152,7 +161,7 @@ def _tempered(log_odds: Floats) -> Floats:
 
 
 def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indices, Indices]:
-    """Split the known links into anchors and links to fit on, of which there are enough or none.
+    """Split the known links into anchors, and links to fit and to check on.
 
     A folder's validation links are the first to be held back. Links from a review never are,
     since they were chosen for being hard.
@@ -160,6 +169,7 @@ def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indic
     links = rng.permutation(distinct_links(task.known_links))
     links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
     eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
-    count = min(max(round(share * len(eligible)), _MIN_HELD_BACK), _MAX_HELD_BACK)
-    held = eligible[: count if len(eligible) >= 2 * _MIN_HELD_BACK else 0]
+    least = min(ENOUGH_HELD_BACK, len(eligible) - _ENOUGH_ANCHORS)
+    count = int(np.clip(share * len(eligible), least, _MAX_HELD_BACK))
+    held = eligible[:count]
     return np.delete(links, held, axis=0), links[held]

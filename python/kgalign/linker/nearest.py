@@ -15,10 +15,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kgalign import ops
-from kgalign.errors import InputError
-from kgalign.graph import Indices, Task, among, distinct_links
-from kgalign.linker.base import Candidates, Floats, FrozenScores, Learn, Links, Matching
+from kgalign.decide.links import Candidates, Links
+from kgalign.graph import Floats, Indices, Task, among, distinct_links
+from kgalign.graph.selection import of_types
+from kgalign.linker.base import FrozenScores, Matching, Plan
 from kgalign.linker.settings import CslsConfig, GreedyConfig
+from kgalign.linker.training import train
 from kgalign.models import Embeddings
 from kgalign.ops.sparse import pair_dots
 from kgalign.runtime import checkpoints
@@ -137,21 +139,15 @@ def memory_needed(
     return pairs * _BYTES_A_CANDIDATE
 
 
-def match(
-    task: Task,
-    learn: Learn,
-    config: GreedyConfig | CslsConfig,
-    *,
-    without: Collection[str],
-    device: torch.device,
-    seed: int,
-) -> Matching:
+def match(task: Task, plan: Plan) -> Matching:
     """Train on the seed links, then link mutual nearest neighbours among unlinked entities."""
-    embeddings = learn(task.seed_links)
-    if embeddings is None:
-        raise InputError("the greedy and csls matchers compare embeddings, so they need a model")
+    config, device, wanted = plan.settings, plan.device, of_types(task, plan.types)
+    trained = train(task, task.seed_links, plan)
+    embeddings = trained.embeddings
     forward, backward = _searches(embeddings, config.k if isinstance(config, CslsConfig) else 0)
-    left_pool, right_pool = task.unlinked
+    left_pool, right_pool = (
+        pool[own[pool]] for pool, own in zip(task.unlinked, wanted, strict=True)
+    )
     left, right = np.arange(task.left.num_entities), np.arange(task.right.num_entities)
     left_hubness = checkpoints.once(
         "left-hubness", lambda: forward.hubness(left, right_pool, dense.nearest)
@@ -181,4 +177,5 @@ def match(
     pairs = distinct_links(of_left, of_right[:, ::-1])
     score = scores.score(pairs)
     mutual = among(pairs, best_of_left[among(best_of_left, best_of_right[:, ::-1])])
-    return Matching(Links(pairs[mutual], score[mutual]), Candidates(pairs, score), scores)
+    links = Links(pairs[mutual], score[mutual])
+    return Matching(links, Candidates(pairs, score), scores, trained=trained)

@@ -1,134 +1,163 @@
 """Turns the features of a pair into the log-odds that it is a link.
 
-Each kind of evidence has a small network of its own beside a linear term, and their outputs add
-up. That keeps the number of weights within what a few hundred links can fit, and it says exactly
-what each kind contributed.
+The score is the general scorer's, plus a correction that is fitted to the job's own links. A few
+links set only the general scorer's slope and bias. More also fit a linear term and a few units for
+each kind of evidence, and with thousands those outweigh the general scorer.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
 from torch import Tensor
+from torch.nn.functional import one_hot, pad, softplus
 
 from kgalign.decide.pairs import PairSet
-from kgalign.graph import Indices
-from kgalign.linker.base import Floats
+from kgalign.evidence.base import Feature
+from kgalign.graph import Floats
+from kgalign.linker.examples import Examples
+from kgalign.linker.general import general_scorer
+from kgalign.linker.network import Network
 
-_HIDDEN = 8
-_RIVALS = 12
-_STEPS = 50
-_LINEAR_DECAY = 2.0
-_HIDDEN_DECAY = 2.0
-_CHUNK = 1 << 14
+_HIDDEN = 8  # units for each kind; more fitted no better on thousands of links
+_STEPS = 50  # a round; the next round goes on from there
+_CHUNK = 1 << 14  # pairs whose hidden layer fits in the cache
+_ABSENT = -1e4
+
+
+class _Decay(NamedTuple):
+    """The precision of each weight's Gaussian prior."""
+
+    trust: float = 4.0  # the general scorer's slope is right to within about a half
+    bias: float = 2.0
+    linear: float = 1.0  # a large value of a feature is worth about 1 more or less than in general
+    first: float = 2.5  # at 1.5, 1,000 links overfit
+    offset: float = 0.2
+    second: float = 2.5
 
 
 @dataclass(frozen=True)
-class Feature:
-    """A number measured on each pair, which is 0 where there is nothing to measure."""
-
-    kind: str
-    """The kind of evidence, as users see it."""
-    name: str
-    weight: float
-    """Its weight before any fit, and the one that a fit on few links stays near."""
-    scale: float = 1.0
-    """About the size of a large value."""
-
-
 class Scorer:
-    """The weights, which start each fit from where the last one ended."""
+    """Plain numbers: a later version's general scorer does not change a saved one."""
 
-    def __init__(
-        self, features: Sequence[Feature], centre: Tensor, entities: int, rng: np.random.Generator
-    ) -> None:
-        self.features = tuple(features)
-        self.kinds = list(dict.fromkeys(feature.kind for feature in features))
-        kind = torch.tensor([self.kinds.index(feature.kind) for feature in features])
-        self._input_kind = torch.nn.functional.one_hot(kind).float()  # [features, kinds]
-        self._unit_kind = torch.eye(len(self.kinds)).repeat_interleave(_HIDDEN, dim=0)
-        self._scale = torch.tensor([feature.scale for feature in features])
-        self._mask = self._input_kind @ self._unit_kind.T  # [features, units]
+    features: tuple[Feature, ...]
+    general: Network
+    scale: Tensor
+    centre: Tensor
+    """The examples' mean features; measuring from there speeds up the fit."""
+    weights: Floats
+    """How far the general scorer is trusted beyond 1, then the correction's `Network`."""
 
-        self.centre = centre  # the mean features; measuring from there speeds up the fit
-        inputs, units = self._mask.shape
-        self._sizes = [1, inputs, inputs * units, units, units]
-        linear = [feature.weight * feature.scale for feature in features]
-        # With no evidence, a pair is one of as many as there are entities to choose from.
-        bias = min(2.5 - np.log(entities), -4.0)
-        bias += self.centre.numpy() @ [feature.weight for feature in features]
-        self._prior = np.concatenate([[bias], linear, np.zeros((inputs + 2) * units)])
-        self._decay = np.repeat([0.01, 1 / 9, 1.0, 0.1, 1.0], self._sizes)
-        self._decay *= np.repeat([1, _LINEAR_DECAY, *[_HIDDEN_DECAY] * 3], self._sizes)
-        self.weights = self._prior.copy()
-        start = 1 + inputs
-        self.weights[start : start + inputs * units] = rng.normal(0, 0.5, inputs * units)
+    @classmethod
+    def untrained(cls, features: Sequence[Feature]) -> Self:
+        """The general scorer alone."""
+        general, scale = general_scorer(features)
+        scorer = cls(tuple(features), general, scale, torch.zeros(len(features)), np.empty(0))
+        parts = [np.zeros(size) for size in scorer._sizes]
+        parts[3] = np.random.default_rng(0).normal(0, 0.5, len(parts[3]))
+        return replace(scorer, weights=np.concatenate(parts))
 
-    def score(self, measured: Tensor) -> Floats:
-        """Score pairs from their features, [pairs, features]."""
-        weights = torch.from_numpy(self.weights).float()
-        return torch.cat([self._forward(weights, x) for x in measured.split(_CHUNK)]).numpy()
+    def extended(self, features: Sequence[Feature]) -> Self:
+        """With further kinds of evidence after its own, which weigh nothing yet."""
+        wider = self.untrained(features)
+        weights, (inputs, units) = wider.weights.copy(), self._mask.shape
+        new, old = (
+            np.split(w, np.cumsum(s._sizes)[:-1])
+            for w, s in ((weights, wider), (self.weights, self))
+        )
+        new[3].reshape(wider._mask.shape)[:inputs, :units] = old[3].reshape(inputs, units)
+        for part in (0, 1, 2, 4, 5):
+            new[part][: len(old[part])] = old[part]
+        return replace(wider, centre=pad(self.centre, (0, len(features) - inputs)), weights=weights)
 
-    def contributions(self, measured: Tensor) -> dict[str, Floats]:
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"features": [*map(tuple, self.features)], "general": [*self.general]}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        features = tuple(Feature(*name) for name in state["features"])
+        general = Network(*state["general"])
+        return cls(features, general, state["scale"], state["centre"], state["weights"])
+
+    def score(self, measured: Floats) -> Floats:
+        """Score pairs from their features, [features, pairs]."""
+        network = self._whole()
+        return torch.cat([network(x) for x in torch.from_numpy(measured).T.split(_CHUNK)]).numpy()
+
+    def contributions(self, measured: Floats) -> dict[str, Floats]:
         """What each kind adds to the score of a pair with no evidence."""
-        _, linear, first, offset, second = self._unpack(torch.from_numpy(self.weights).float())
-        parts = torch.cat(
-            [
-                (x * linear) @ self._input_kind
-                + ((x @ first + offset).tanh() - offset.tanh()) * second @ self._unit_kind
-                for x in measured.split(_CHUNK)
-            ]
-        )
-        return dict(zip(self.kinds, parts.T.numpy(), strict=True))
+        network, (kinds, of_feature) = self._whole(), self._kinds
+        chunks = torch.from_numpy(measured).T.split(_CHUNK)
+        parts = torch.cat([network.attributions(chunk) @ of_feature for chunk in chunks])
+        return dict(zip(kinds, parts.T.numpy(), strict=True))
 
-    def fit(
-        self, candidates: PairSet, measured: Tensor, links: Indices, free: tuple[int, int]
-    ) -> None:
-        """Fit the weights so that each link's entities pick each other out of their candidates.
-
-        Every entity in a link has a partner, so each is shown a second time with its partner
-        hidden, when the right answer is "no partner".
-        """
-        partner = candidates.find(links)
-        score = self.score(measured)
-        rivals = np.concatenate(
-            [candidates.best(side, score, _RIVALS)[links[:, side]] for side in (0, 1)]
+    def fitted(self, candidates: PairSet, measured: Floats, examples: Examples) -> Self:
+        """Fit the correction so that each example's entities pick the right one of their list."""
+        lists = examples.lists(candidates, self.score(measured))
+        offsets, shown, hidden = (
+            torch.from_numpy(part).float()
+            for part in (np.where(lists.positions < 0, _ABSENT, lists.offsets), *lists[2:])
         )
-        partner = np.tile(partner, 2)
-        positions = np.column_stack([partner, np.where(rivals == partner[:, None], -1, rivals)])
-        # The larger the other graph, the less likely any one of its entities is the partner.
-        shift = np.repeat([0.5, -0.5], len(links)) * np.log(free[0] / free[1])
-        offsets = torch.from_numpy(np.where(positions < 0, -1e4, shift[:, None])).float()
-        found = torch.from_numpy(partner >= 0)
-        examples = measured[positions.ravel()]
+        found = torch.from_numpy(lists.positions[:, 0] >= 0)
+        used, place = np.unique(np.maximum(lists.positions, 0), return_inverse=True)
+        rows, places = torch.from_numpy(measured.T[used]), torch.from_numpy(place.ravel())
+        general = self.general(rows)
+        # A feature is centred once, while its weights are still those that it started with.
+        scorer = replace(self, centre=torch.where(self.centre != 0, self.centre, rows.mean(dim=0)))
+        decay, mask = np.repeat(_Decay(), self._sizes), self._mask
+        # Less detail is a narrower prior on all but the trust and the bias.
+        unit = np.where(np.arange(len(decay)) < 2, 1, np.sqrt(examples.detail + 1e-4))
 
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
-            weights = torch.from_numpy(flat).float().requires_grad_()
-            logits = self._forward(weights, examples).view_as(offsets) + offsets
-            hidden = torch.nn.functional.softplus(logits[:, 1:].logsumexp(dim=1))
-            shown = torch.logaddexp(hidden, logits[:, 0]) - logits[:, 0]
-            loss = (hidden + torch.where(found, shown, hidden)).sum()
+            weights = torch.from_numpy(flat * unit).float().requires_grad_()
+            scores = (1 + weights[0]) * general + scorer._correction(weights, mask)(rows)
+            logits = scores.index_select(0, places).view_as(offsets) + offsets
+            none = softplus(logits[:, 1:].logsumexp(dim=1))
+            missed = torch.logaddexp(none, logits[:, 0]) - logits[:, 0]
+            loss = hidden @ none + shown @ torch.where(found, missed, none)
             (gradient,) = torch.autograd.grad(loss, weights)
-            pull = self._decay * (flat - self._prior)
-            return loss.item() + (pull * (flat - self._prior)).sum() / 2, gradient.numpy() + pull
+            return loss.item() + decay @ flat**2 / 2, gradient.numpy() * unit + decay * flat
 
         with torch.enable_grad():
-            self.weights = minimize(
-                loss_and_gradient,
-                self.weights,
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxfun": _STEPS, "maxiter": _STEPS},
-            ).x
+            start, options = self.weights / unit, {"maxfun": _STEPS, "maxiter": _STEPS}
+            fit = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
+        return replace(scorer, weights=fit.x * unit)
 
-    def _unpack(self, weights: Tensor) -> tuple[Tensor, ...]:
-        bias, linear, first, offset, second = weights.split(self._sizes)
-        first = first.view_as(self._mask) * self._mask / self._scale[:, None]
-        linear = linear / self._scale
-        return bias - self.centre @ linear, linear, first, offset - self.centre @ first, second
+    @property
+    def _kinds(self) -> tuple[list[str], Tensor]:
+        """The kinds, and [features, kinds]."""
+        kinds = list(dict.fromkeys(feature.kind for feature in self.features))
+        return kinds, one_hot(torch.tensor([kinds.index(f.kind) for f in self.features])).float()
 
-    def _forward(self, weights: Tensor, measured: Tensor) -> Tensor:
-        bias, linear, first, offset, second = self._unpack(weights)
-        return torch.addmm(offset, measured, first).tanh() @ second + measured @ linear + bias
+    @property
+    def _mask(self) -> Tensor:
+        """[features, units]: 1 where the two are of one kind."""
+        return self._kinds[1].repeat_interleave(_HIDDEN, dim=1)
+
+    @property
+    def _sizes(self) -> list[int]:
+        inputs, units = self._mask.shape
+        return [1, 1, inputs, inputs * units, units, units]
+
+    def _correction(self, weights: Tensor, mask: Tensor) -> Network:
+        inputs, units = mask.shape
+        _, bias, linear, first, offset, second = weights.split(
+            [1, 1, inputs, mask.numel(), units, units]
+        )
+        network = Network(bias[0], linear, first.view_as(mask) * mask, offset, second)
+        return network.on_raw(self.centre, self.scale)
+
+    def _whole(self) -> Network:
+        """The general scorer and the correction, as one network."""
+        weights = torch.from_numpy(self.weights).float()
+        trust, general, own = 1 + weights[0], self.general, self._correction(weights, self._mask)
+        return Network(
+            trust * general.bias + own.bias,
+            trust * general.linear + own.linear,
+            torch.cat([general.first, own.first], dim=1),
+            torch.cat([general.offset, own.offset]),
+            torch.cat([trust * general.second, own.second]),
+        )

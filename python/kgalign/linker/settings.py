@@ -50,8 +50,8 @@ class EvidenceConfig(SinkhornConfig):
     held_back: float = 0.4
     rounds: int = 16
     """The most rounds before the model is trained. They end once the links stop growing."""
-    final_rounds: int = 2
-    """How many rounds come after the held-back links are given back."""
+    final_rounds: int = 16
+    """The most rounds after the held-back links are given back."""
     text_model: str | None = None
     """A sentence-transformers model for the names: its name on the hub, or a folder."""
 

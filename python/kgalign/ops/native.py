@@ -157,10 +157,14 @@ def call(kernel: str, like: Tensor, /, **fields: Any) -> None:
         kernels = _host_kernels or cpu.instruction_sets[_instruction_set()]
         getattr(kernels, kernel)(allocate, torch.get_num_threads(), 0, 0, **fields)
         return
+    # What torch.cuda.device and current_stream wrap; those cost more than a launch.
     device = like.get_device()
-    with torch.cuda.device(device):
-        stream = torch.cuda.current_stream(device).cuda_stream
+    previous = torch._C._cuda_exchangeDevice(device)
+    try:
+        stream = torch._C._cuda_getCurrentRawStream(device)
         getattr(_cuda(), kernel)(allocate, 0, device, stream, **fields)
+    finally:
+        torch._C._cuda_maybeExchangeDevice(previous)
 
 
 def _scratch(like: Tensor, size: int) -> Tensor:

@@ -1,27 +1,27 @@
 """The neighbours and values that two entities share, for many pairs at once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgalign.features.names import name_attributes
-from kgalign.features.values import parse_values
+from kgalign.features.reading import read_values
 from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, positions
-from kgalign.runs.result import Result
+from kgalign.runs.basis import Basis
 
 
-def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
+def shared_neighbours(basis: Basis, pairs: Indices) -> pa.Table:
     """A row for each link that joins a neighbour of one entity to a neighbour of the other.
 
     The columns are `pair` (a row of `pairs`), `left` and `right` (the neighbours), and each side's
     `relation` and whether it is `inverse`, which is to say from the neighbour to the entity. Each
     pair's rarest neighbours come first, since they say the most.
     """
-    task = result.task
+    result, task = basis.result, basis.task
     if not {"structure", "relations"} & set(result.record["signals"]):
         pairs = pairs[:0]
-    links = result.links(with_seeds=True).pairs
-    linked = pa.table({"left": links[:, 0], "right": links[:, 1]})
+    linked = pa.table({"left": basis.links[:, 0], "right": basis.links[:, 1]})
     left, right = _edges(task.left, "left", pairs[:, 0]), _edges(task.right, "right", pairs[:, 1])
 
     def across(edges: pa.Table) -> pa.Table:
@@ -29,7 +29,7 @@ def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
 
     # Parallel edges must not multiply: each meets only those that its relation is matched with,
     # and one of them stands in for all where none is matched.
-    matched = _join(across(left), _matched(result, "relation"), "left_relation")
+    matched = _join(across(left), _matched(basis, "relation"), "left_relation")
     turned = pc.not_equal(matched["left_inverse"], matched["inverse"])
     matched = _join(matched.append_column("right_inverse", turned), right, right.column_names)
     plain = _join(
@@ -48,16 +48,17 @@ def shared_neighbours(result: Result, pairs: Indices) -> pa.Table:
     return shared.drop_columns(["left_entity", "right_entity", "inverse", "weight", "degree"])
 
 
-def compared_values(result: Result, pairs: Indices) -> pa.Table:
+def compared_values(basis: Basis, pairs: Indices) -> pa.Table:
     """The values that a pair shares, rarest first, then those of matched attributes that differ.
 
     The columns are `pair`, `same`, and `left_row` and `right_row` in the graphs' literals.
     """
+    result = basis.result
     if "values" not in result.record["signals"]:
         pairs = pairs[:0]
     names = "names" not in result.record["config"]["without"]
-    left = _values(result.task.left, "left", pairs[:, 0], names)
-    right = _values(result.task.right, "right", pairs[:, 1], names)
+    left = _values(basis.task.left, "left", pairs[:, 0], names)
+    right = _values(basis.task.right, "right", pairs[:, 1], names)
 
     # Each side keeps one row for each join key, so that many-valued attributes don't multiply.
     equal = _join(_first(left, ["left_entity", "text"]), _numbered(pairs), "left_entity")
@@ -67,7 +68,7 @@ def compared_values(result: Result, pairs: Indices) -> pa.Table:
         _first(values.drop_columns("text"), [f"{side}_entity", f"{side}_attribute"])
         for side, values in zip(SIDES, (left, right), strict=True)
     )
-    matched = _matched(result, "attribute").select(["left_attribute", "right_attribute"])
+    matched = _matched(basis, "attribute").select(["left_attribute", "right_attribute"])
     unequal = _join(_join(left, _numbered(pairs), "left_entity"), matched, "left_attribute")
     unequal = _join(unequal, right, ["right_entity", "right_attribute"])
     for side in SIDES:
@@ -108,10 +109,8 @@ def _values(graph: KnowledgeGraph, side: Side, entities: Indices, names: bool) -
     """These entities' values. How a value reads depends on all of its attribute's values."""
     attribute = graph.literals["attribute"].to_numpy()
     wanted = attribute[np.isin(graph.literals["entity"].to_numpy(), entities)]
-    if not names:
-        wanted = wanted[~name_attributes(graph)[wanted]]
     rows = np.flatnonzero(np.isin(attribute, wanted))
-    values = parse_values(graph.literals.take(rows))
+    values = read_values(replace(graph, literals=graph.literals.take(rows)), names)
     codes = values.text.dictionary_encode().indices.to_numpy()
     columns = {
         f"{side}_entity": values.entity,
@@ -123,14 +122,15 @@ def _values(graph: KnowledgeGraph, side: Side, entities: Indices, names: bool) -
     return pa.table(columns).filter(np.isin(values.entity, entities))
 
 
-def _matched(result: Result, kind: str) -> pa.Table:
+def _matched(basis: Basis, kind: str) -> pa.Table:
     """The run's matched relations or attributes, as indices."""
+    result = basis.result
     if result.correspondences is None:
         columns = {f"{side}_{kind}": pa.int64() for side in SIDES}
         return pa.schema(columns | {"inverse": pa.bool_(), "weight": pa.float64()}).empty_table()
     rows = result.correspondences.filter(pc.equal(result.correspondences["kind"], kind))
     matched = rows.select(["inverse", "weight"])
-    for side, graph in zip(SIDES, (result.task.left, result.task.right), strict=True):
+    for side, graph in zip(SIDES, (basis.task.left, basis.task.right), strict=True):
         indices = positions(rows[side], getattr(graph, f"{kind}s"))
         matched = matched.append_column(f"{side}_{kind}", pa.array(indices))
     return matched

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, among, positions
+from kgalign.runs.basis import Basis
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
 from kgalign.runs.tables import lookup, names_of
@@ -60,6 +61,10 @@ class Candidate:
     shared_neighbours: list[tuple[Edge, Edge]]
     same_values: list[tuple[Value, Value]]
     different_values: list[tuple[Value, Value]]
+    names: tuple[str, str] | None
+    """The closest two of their names, which are the ones that were compared."""
+    kilometres: float | None
+    """How far apart their positions are."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +80,8 @@ def explain(result: Result, entity: str, count: int) -> list[Explanation]:
     """Explain the entity with this identifier, or failing that the one with this name."""
     if count < 1:
         raise InputError(f"The number of candidates must be at least 1, not {count}.")
-    return [_explain(result, column, index, count) for column, index in _find(result.task, entity)]
+    basis = Basis(result)
+    return [_explain(basis, column, index, count) for column, index in _find(result.task, entity)]
 
 
 def _find(task: Task, text: str) -> list[tuple[int, int]]:
@@ -111,8 +117,9 @@ def _where(mask: pa.BooleanArray) -> Indices:
     return np.flatnonzero(mask.fill_null(False))
 
 
-def _explain(result: Result, column: int, index: int, count: int) -> Explanation:
-    task, candidates, proposals = result.task, result.candidates, result.proposals
+def _explain(basis: Basis, column: int, index: int, count: int) -> Explanation:
+    result = basis.result
+    task, candidates, proposals = basis.task, result.candidates, result.proposals
     graph, other = (task.left, task.right)[:: -1 if column else 1]
 
     def own(pairs: Indices) -> Indices:
@@ -134,7 +141,8 @@ def _explain(result: Result, column: int, index: int, count: int) -> Explanation
     links = result.links(with_seeds=True).pairs
     rivals = links[links[:, column] != index]
     rival_rows = positions(pa.array(pairs[:, 1 - column]), pa.array(rivals[:, 1 - column]))
-    neighbours, values = shared_neighbours(result, pairs), compared_values(result, pairs)
+    neighbours, values = shared_neighbours(basis, pairs), compared_values(basis, pairs)
+    names, apart = basis.names(pairs), basis.kilometres(pairs)
 
     explained = []
     found = zip(lookup(pairs, candidates.pairs[rows]), lookup(pairs, proposals.pairs), strict=True)
@@ -158,6 +166,8 @@ def _explain(result: Result, column: int, index: int, count: int) -> Explanation
                 ],
                 same_values=[_value_pair(task, row) for row in compared if row["same"]],
                 different_values=[_value_pair(task, row) for row in compared if not row["same"]],
+                names=names[number],
+                kilometres=None if np.isnan(apart[number]) else float(apart[number]),
             )
         )
     return Explanation(SIDES[column], _entity(graph, index), explained)

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from kgalign.decide.links import Candidates, Links
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task
 from kgalign.graph.task import LINK_SETS
-from kgalign.linker.base import Candidates, Links
 from kgalign.runs import storage
 from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfinished, recover
 from kgalign.runs.storage import StoredArrays
@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 
 _TASK_LINKS = [name for name in LINK_SETS if name != "test_links"]
 _CONTRIBUTION = "contribution."
+_LINKER = "linker.safetensors"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Result:
     candidates: Candidates
     """Sorted by left entity, then best first."""
     scores: Arrays
+    linker: Arrays = field(default_factory=dict)
+    """The flattened `Linker`, if the matcher fitted one."""
     embeddings: Arrays = field(default_factory=dict)
     weights: Arrays = field(default_factory=dict)
     correspondences: pa.Table | None = None
@@ -72,6 +75,8 @@ class Result:
         storage.write_graph(self.task.right, state / "right")
         write_arrays(self._matching_arrays(), state / "matching.safetensors")
         write_arrays(self.scores, state / "scores.safetensors")
+        if self.linker:
+            write_arrays(self.linker, state / _LINKER)
         storage.write_json(self.curves, state / "curves.json")
         if self.correspondences is not None:
             storage.write_table(self.correspondences, state / "correspondences.parquet")
@@ -116,6 +121,7 @@ class Result:
             proposals=Links(arrays["links"], arrays["links.score"], arrays.get("links.confidence")),
             candidates=Candidates(arrays["candidates"], arrays["candidates.score"], contributions),
             scores=StoredArrays(state / "scores.safetensors"),
+            linker=StoredArrays(state / _LINKER) if record.get("linker") else {},
             embeddings=StoredArrays(folder / "embeddings.safetensors") if trained else {},
             weights=StoredArrays(folder / "weights.safetensors") if trained else {},
             correspondences=storage.read_table(correspondences)

@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from kgalign import evaluation, io
 from kgalign.config import check_confidence
+from kgalign.decide.links import Links
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, Indices, Summary, distinct_links
 from kgalign.io.files import PathLike
 from kgalign.linker import SCORES
-from kgalign.linker.base import FrozenScores, Links
+from kgalign.linker.base import FrozenScores
 from kgalign.runs import explain, report, storage
 from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result

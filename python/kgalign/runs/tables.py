@@ -5,8 +5,8 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, pair_keys, positions
-from kgalign.linker.base import Candidates, Floats, Links
+from kgalign.decide.links import Candidates, Links
+from kgalign.graph import SIDES, Floats, Indices, KnowledgeGraph, Task, pair_keys, positions
 from kgalign.runtime.checkpoints.state import Arrays
 
 

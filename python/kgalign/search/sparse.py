@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign.features.sparse import row_of_entries
 from kgalign.graph import Indices
 from kgalign.ops.sparse import Vectors, shortened, top_product
 from kgalign.search import dense
@@ -29,7 +28,9 @@ def nearest(
             tokens.data[np.diff(postings.indptr)[tokens.indices] == 0] = 0
             tokens.eliminate_zeros()
             found = top_product(shortened(tokens, _TOKENS_A_QUERY), postings, k)
-            parts.append(np.column_stack([rows[row_of_entries(found)], key_rows[found.indices]]))
+            parts.append(
+                np.column_stack([rows.repeat(np.diff(found.indptr)), key_rows[found.indices]])
+            )
     else:
         for rows, k in asking:
             dots, index = dense.nearest(queries[rows], keys[key_rows], k)

@@ -16,8 +16,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from kgalign.graph import SIDES, Indices
-from kgalign.linker.base import Floats
+from kgalign.graph import SIDES, Floats, Indices, Task
+from kgalign.runs.basis import Basis
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
 from kgalign.runs.tables import lookup, places
@@ -48,14 +48,15 @@ def render(result: Result) -> str:
         if result.proposals.confidence is None
         else _rounded(links.confidence, 4),
     }
-    neighbours = shared_neighbours(result, links.pairs)
+    basis = Basis(result)
+    neighbours = shared_neighbours(basis, links.pairs)
     evidence = {
         "contributions": _contributions(result, links.pairs),
         "neighbours": _first_rows(neighbours, len(links.pairs)),
-        "values": _first_rows(compared_values(result, links.pairs), len(links.pairs)),
+        "values": _first_rows(compared_values(basis, links.pairs), len(links.pairs)),
     }
     for column, side in enumerate(SIDES):
-        run[side] = _side(result, side, links.pairs[:, column], evidence)
+        run[side] = _side(basis.task, side, links.pairs[:, column], evidence)
     return Template(html).substitute(
         style=style,
         script=script,
@@ -65,9 +66,9 @@ def render(result: Result) -> str:
     )
 
 
-def _side(result: Result, side: str, linked: Indices, evidence: dict[str, Any]) -> dict[str, Any]:
+def _side(task: Task, side: str, linked: Indices, evidence: dict[str, Any]) -> dict[str, Any]:
     """One graph's text, and only what the page shows of it. Renumbers `evidence` to match."""
-    graph = getattr(result.task, side)
+    graph = getattr(task, side)
     neighbours, values = evidence["neighbours"], evidence["values"]
     shown, number = np.unique(np.concatenate([linked, neighbours[side]]), return_inverse=True)
     neighbours[side] = number[len(linked) :]

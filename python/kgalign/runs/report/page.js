@@ -13,7 +13,7 @@ const text = (value, attributes = {}) => html("bdi", attributes, value);
 const muted = (...children) => html("p", { class: "muted" }, ...children);
 const numberCell = (...children) => html("td", { class: "number" }, ...children);
 const key = (colour, label) => html("span", { class: `key ${colour}` }, label);
-const short = (identifier) => identifier.replace(/^\w+:\/\/\S*[/#](?=[^/#\d])/, "");
+const short = (identifier) => identifier.replace(/(?:^|(?<= > ))\w+:\/\/\S*[/#](?=[^/#\d])/g, "");
 
 function namedCell(name, identifier) {
   if (!name || name === identifier) return html("td", {}, text(identifier));
@@ -64,7 +64,7 @@ function drawHeader() {
   if (quality) {
     const basis = metrics
       ? `on ${whole(counts.test_links)} test links`
-      : `estimated from ${whole(quality.held_back)} seed links`;
+      : `estimated from ${quality.held_back ? `${whole(quality.held_back)} seed links` : "the confidence"}`;
     const unjudged = quality.unjudged ? `; ${whole(quality.unjudged)} links not judged` : "";
     tiles.push(["Precision", percent(quality.precision), basis + unjudged]);
     tiles.push(["Recall", percent(quality.recall), basis]);
@@ -112,10 +112,10 @@ function drawHistogram(onClick) {
 function drawPrecisionRecall() {
   const series = [
     { name: "on test links", colour: "first", rows: curves.test, at: metrics?.links },
-    { name: "estimated from seeds", colour: "second", rows: curves.estimated, at: record.estimate },
+    { name: "estimated", colour: "second", rows: curves.estimated, at: record.estimate },
   ].filter(({ rows }) => rows?.length);
   if (!series.length) {
-    return byId("curve-note").append("No links were held back, so there is nothing to measure on.");
+    return byId("curve-note").append("There are no test links, and no confidence to estimate from.");
   }
   for (const each of series) {
     each.marked = each.at && [each.at.recall, each.at.precision];

@@ -56,6 +56,30 @@ def once(name: str, compute: Callable[[], T], *, now: bool = False) -> T:
     return result
 
 
+def repeat(
+    name: str,
+    step: Callable[[T], tuple[T, bool]],
+    start: T,
+    most: int,
+    codec: tuple[Callable[[T], Any], Callable[[Any], T]],
+) -> T:
+    """Apply `step` until it says that it is done, or `most` times, and offer each result.
+
+    `codec` turns a result into a state, and back. A resumed run goes on from the last one written.
+    """
+    value, count, done = start, 0, False
+    if (state := saved(name)) is not None:
+        value, count, done = codec[1](state["value"]), state["count"], state["done"]
+
+    def current() -> dict[str, Any]:
+        return {"value": codec[0](value), "count": count, "done": done}
+
+    while count < most and not done:
+        (value, done), count = step(value), count + 1
+        offer(name, current)
+    return value
+
+
 @contextmanager
 def kept_in(
     folder: Path, seconds: float | None = None, journal: list[Any] | None = None

@@ -47,8 +47,8 @@ def flatten(state: Any) -> dict[str, NDArray[Any]]:
     return arrays
 
 
-def unflatten(arrays: Arrays) -> Any:
-    """The state that was flattened. Its tensors are on the CPU."""
+def unflatten(arrays: Arrays, key: str | None = None) -> Any:
+    """The state that was flattened, or only that under one `key`. Its tensors are on the CPU."""
 
     def build(outline: Any) -> Any:
         match outline:
@@ -68,7 +68,8 @@ def unflatten(arrays: Arrays) -> Any:
                 return list(map(build, outline))
         return outline
 
-    return build(json.loads(arrays[_OUTLINE].tobytes()))
+    whole = json.loads(arrays[_OUTLINE].tobytes())
+    return build(whole if key is None else dict(whole["dict"])[key])
 
 
 def write_arrays(arrays: Arrays, path: Path) -> None:

@@ -1,0 +1,98 @@
+"""Applies what a run learnt to its own sources, or to newer copies of them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch.nn.functional import pad
+
+from kgalign.errors import InputError
+from kgalign.graph import Indices, Task, distinct_links, pair_keys, positions
+from kgalign.linker.base import Matching, Plan
+from kgalign.linker.linker import Linker
+from kgalign.linker.matchers import link, prepare
+from kgalign.linker.prepared import Prepared
+from kgalign.linker.rounds import Standing, believing
+from kgalign.linker.schedule import settle
+from kgalign.models import Embeddings, Trained
+
+_VERY_LIKELY = 20.0  # log-odds
+_ROUNDS = 4  # for new entities' links to become evidence for their neighbours
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A linker and a model, with the task whose entities they count by."""
+
+    task: Task
+    linker: Linker
+    trained: Trained | None
+
+
+def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
+    """Link the task without fitting anything."""
+    prepared, linker, trained = prepare(task, plan), learnt.linker, learnt.trained
+    old, places = learnt.task, _places(task, learnt.task)
+    same = task.sizes == old.sizes and all((own == np.arange(len(own))).all() for own in places)
+    if trained:
+        # The model's own weights have rows for the old entities.
+        embeddings, weights = _rows(trained.embeddings, places), trained.weights if same else {}
+        trained = replace(trained, embeddings=embeddings, weights=weights)
+        prepared.add_model(embeddings, _moved(linker.guessed, old, task)[0])
+    if differing := prepared.evidence.keys() ^ (linker.states.keys() - {"classes"}):
+        raise InputError(
+            f"These sources are not like the run's: only one of the two has {min(differing)} "
+            "as evidence. Align them afresh."
+        )
+    known = distinct_links(task.known_links)
+    if not same or not np.array_equal(known, linker.belief.known):
+        standing = _carried(learnt, prepared).knowing(prepared, known)
+        linker = believing(settle("again", standing, prepared, None, _ROUNDS), prepared)
+    return replace(link(linker, prepared, plan), trained=trained)
+
+
+def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
+    """The new task's pairs, scored on the old links whose entities are still there."""
+    old, task = learnt.linker, prepared.task
+    pairs, rows = _moved(old.belief.pairs, learnt.task, task)
+    steady, shortlist, guessed = (
+        _moved(links, learnt.task, task)[0]
+        for links in (old.belief.steady, old.shortlist, old.guessed)
+    )
+    # What was known to the old run is only very likely now, unless the task gives it again.
+    log_odds, unaided = (
+        np.minimum(part[rows], _VERY_LIKELY) for part in (old.belief.log_odds, old.belief.unaided)
+    )
+    belief = replace(
+        old.belief, shape=task.sizes, pairs=pairs, log_odds=log_odds, unaided=unaided, steady=steady
+    )
+    shortlist = distinct_links(shortlist, pairs)
+    linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, matched=None)
+    scored = linker.predict(prepared)[0].scored
+    return Standing(linker, scored, np.zeros(len(scored.score), np.float32))
+
+
+def _places(task: Task, other: Task) -> tuple[Indices, Indices]:
+    """Where each of the task's left and right entities is in the other, or -1."""
+    return (
+        positions(task.left.entities, other.left.entities),
+        positions(task.right.entities, other.right.entities),
+    )
+
+
+def _moved(pairs: Indices, old: Task, new: Task) -> tuple[Indices, Indices]:
+    """The pairs that the new task still has, sorted by its numbers, and their old rows."""
+    left, right = _places(old, new)
+    moved = np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]])
+    rows = np.flatnonzero((moved >= 0).all(axis=1))
+    rows = rows[np.argsort(pair_keys(moved[rows]))]
+    return moved[rows], rows
+
+
+def _rows(embeddings: Embeddings, places: tuple[Indices, Indices]) -> Embeddings:
+    """These rows, with zeros for -1."""
+    left, right = (
+        pad(vectors, (0, 0, 0, 1))[torch.from_numpy(rows).to(vectors.device)]
+        for vectors, rows in zip((embeddings.left, embeddings.right), places, strict=True)
+    )
+    return Embeddings(left, right, embeddings.reverse and _rows(embeddings.reverse, places))

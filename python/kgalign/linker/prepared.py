@@ -1,0 +1,95 @@
+"""Two graphs, made ready to compare: all the evidence that they offer and the user allows."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+
+from kgalign.evidence.base import Evidence
+from kgalign.evidence.classes import Classes
+from kgalign.evidence.corpus import Corpus
+from kgalign.evidence.descriptions import Descriptions
+from kgalign.evidence.lexicon import Lexicon
+from kgalign.evidence.model import Meanings, ModelEvidence
+from kgalign.evidence.names import NameEvidence
+from kgalign.evidence.neighbours import Neighbours
+from kgalign.evidence.positions import Positions
+from kgalign.evidence.profiles import Profiles
+from kgalign.evidence.values import ValueEvidence
+from kgalign.features.descriptions import fold
+from kgalign.features.positions import entity_positions
+from kgalign.features.text_model import embed_names
+from kgalign.features.values import normalise
+from kgalign.graph import Indices, Task
+from kgalign.linker import MATCHERS
+from kgalign.linker.calibration import count_facts
+from kgalign.linker.scope import Scope
+from kgalign.models import Embeddings
+from kgalign.runtime import progress
+
+
+class Prepared:
+    """Of a `named` task. Nothing here rests on a link, so every round can share it."""
+
+    def __init__(
+        self,
+        task: Task,
+        without: Collection[str] = (),
+        types: Collection[str] = (),
+        text_model: str | None = None,
+        device: torch.device | None = None,
+    ) -> None:
+        (left, left_folded), (right, right_folded) = fold(task.left), fold(task.right)
+        folded = [left_folded, right_folded] if "structure" not in without else None
+        self.scope = Scope(task, types, folded)
+        self.classes = Classes(task)
+        task = replace(task, left=left, right=right) if folded else task
+        left, right = (
+            replace(graph, names=pc.if_else(paired, graph.names, None))
+            for graph, paired in zip((task.left, task.right), self.scope.paired, strict=True)
+        )
+        self.task = task = replace(task, left=left, right=right)
+        self.facts = count_facts(task, without)
+        self.evidence: dict[str, Evidence] = {}
+
+        wanted = set(task.usable_signals(MATCHERS["evidence"].signals, without))
+        if "structure" in wanted:
+            self.evidence["neighbours"] = Neighbours(task, "relations" in wanted)
+        if wanted & {"relations", "attributes"}:
+            self.evidence["profile"] = Profiles(task, wanted)
+        corpus = Corpus.of(task, "values" not in without, "names" not in without)
+        if "values" in wanted:
+            self._add_values(corpus)
+        if "names" in wanted and all(len(names.entity) for names in corpus.names):
+            self._add_names(corpus, text_model, device or torch.device("cpu"))
+        elif text_model:
+            progress.warn("the text model has no effect, since no names are in use.")
+        used = {"values": {"values", "position"}, "names": {"names"}}
+        self.signals = [
+            signal
+            for signal in MATCHERS["evidence"].signals
+            if signal in wanted and (signal not in used or used[signal] & self.evidence.keys())
+        ]
+
+    def add_model(self, embeddings: Embeddings, guessed: Indices) -> None:
+        """Add the cosines of a model that was trained on the known links and these."""
+        self.evidence["model"] = ModelEvidence(embeddings, guessed)
+
+    def _add_values(self, corpus: Corpus) -> None:
+        if all(len(values.entity) for values in corpus.values):
+            self.evidence["description"] = Descriptions(corpus)
+            self.evidence["values"] = ValueEvidence(self.task, corpus)
+        places = list(map(entity_positions, (self.task.left, self.task.right), corpus.values))
+        if all(np.isfinite(own).any() for own in places):
+            self.evidence["position"] = Positions(*places)
+
+    def _add_names(self, corpus: Corpus, text_model: str | None, device: torch.device) -> None:
+        names: list[pa.StringArray] = [self.task.left.names, self.task.right.names]
+        self.evidence["names"] = NameEvidence(corpus)
+        self.evidence["lexicon"] = Lexicon(*map(normalise, names))
+        if text_model:
+            vectors = embed_names(names, text_model, device)
+            self.evidence["meaning"] = Meanings(*vectors.split(self.task.sizes))

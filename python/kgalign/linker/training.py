@@ -1,0 +1,30 @@
+"""Trains the model that a plan names."""
+
+from dataclasses import replace
+from typing import Any
+
+from kgalign import models
+from kgalign.graph import Indices, Task
+from kgalign.linker.base import Plan
+from kgalign.runtime import checkpoints, stages
+
+
+def train(task: Task, links: Indices, plan: Plan) -> models.Trained:
+    """Train on these links, unless a checkpoint holds the outcome."""
+
+    def outcome() -> dict[str, Any]:
+        trained = models.train(
+            plan.model,
+            task,
+            links,
+            plan.model_settings,
+            without=plan.without,
+            device=plan.device,
+            seed=plan.seed,
+        )
+        return vars(trained) | {"embeddings": trained.embeddings.to_arrays()}
+
+    with stages.timed("train"):
+        state = checkpoints.once("model", outcome, now=True)
+    embeddings = models.Embeddings.from_arrays(state["embeddings"], plan.device)
+    return replace(models.Trained(**state), embeddings=embeddings)

@@ -1,0 +1,63 @@
+"""What a run's scores rest on: the graphs as its matcher read them, and the links it believed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from kgalign.features.descriptions import fold
+from kgalign.features.names import all_names
+from kgalign.features.positions import EARTH_KM, entity_positions
+from kgalign.features.values import parse_values
+from kgalign.graph import Floats, Indices, Task
+from kgalign.runs.result import Result
+from kgalign.runs.tables import names_of
+from kgalign.runtime.checkpoints.state import unflatten
+
+
+@dataclass(frozen=True)
+class Basis:
+    """A run with no linker has only its graphs as they are, and its links."""
+
+    result: Result
+
+    @cached_property
+    def task(self) -> Task:
+        """With each node that only describes an entity folded into it."""
+        task = self.result.task
+        if not self.result.linker or "structure" in self.result.record["config"]["without"]:
+            return task
+        return replace(task, left=fold(task.left)[0], right=fold(task.right)[0])
+
+    @cached_property
+    def links(self) -> Indices:
+        """Those that make two entities' neighbours the same."""
+        if not self.result.linker:
+            return self.result.links(with_seeds=True).pairs
+        from kgalign.evidence.base import Belief  # loads torch, which opening a run does not
+
+        return Belief(**unflatten(self.result.linker, "belief")).sure
+
+    def names(self, pairs: Indices) -> list[tuple[str, str] | None]:
+        """The two names that were compared for each pair, if any were."""
+        if "names" not in self.result.record["signals"]:
+            return [None] * len(pairs)
+        graphs = self.task.left, self.task.right
+        typed = [names_of(graph).take(ends) for graph, ends in zip(graphs, pairs.T, strict=True)]
+        if self.result.linker:
+            from kgalign.evidence.name_table import NameTable
+
+            table = NameTable([all_names(graph) for graph in graphs], self.task.sizes)
+            typed = [table.typed.take(rows) for rows in table.closest(pairs).T]
+        both = zip(typed[0].to_pylist(), typed[1].to_pylist(), strict=True)
+        return [None if None in names else names for names in both]
+
+    def kilometres(self, pairs: Indices) -> Floats:
+        """How far apart each pair is, or NaN if their positions were not compared."""
+        if "position" not in self.result.record["evidence"]:
+            return np.full(len(pairs), np.nan)
+        left, right = (
+            entity_positions(graph, parse_values(graph.literals))[ends]
+            for graph, ends in zip((self.task.left, self.task.right), pairs.T, strict=True)
+        )
+        return 2 * EARTH_KM * np.arcsin(np.minimum(np.linalg.norm(left - right, axis=1) / 2, 1))
