@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from harness import MMKG, MMKG_LINKS, data, fresh, header, peak_gigabytes, row
+from harness import MMKG, MMKG_LINKS, calibration_error, data, fresh, header, peak_gigabytes, row
 from numpy.typing import NDArray
 
 import kgalign
@@ -168,10 +168,9 @@ def calibration(run: kgalign.Run, reference: Indices) -> tuple[str, str]:
         return "", ""
     judged, correct = judge(links.pairs, reference)
     confidence = links.confidence[judged]
-    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - correct)
     sure = correct[confidence >= 0.9]
     return (
-        f"{np.abs(gaps).sum() / max(len(correct), 1):.3f}",
+        f"{calibration_error(confidence, correct):.3f}",
         f"{sure.sum() / max(len(sure), 1):.3f}, {sure.sum() / len(reference):.3f}",
     )
 

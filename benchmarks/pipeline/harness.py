@@ -10,8 +10,10 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from numpy.typing import NDArray
 
 from kgalign import Task
 
@@ -31,6 +33,12 @@ def data(path: str) -> Path:
     if "KGALIGN_TEST_DATA" not in os.environ:
         sys.exit("Set KGALIGN_TEST_DATA to the folder that holds mmkg, dbp15k and the others.")
     return Path(os.environ["KGALIGN_TEST_DATA"], path)
+
+
+def calibration_error(confidence: NDArray[np.floating], correct: NDArray[np.bool_]) -> float:
+    """The expected calibration error, in ten equal bins."""
+    gaps = np.bincount(np.minimum(confidence * 10, 9).astype(int), confidence - correct)
+    return float(np.abs(gaps).sum() / max(len(correct), 1))
 
 
 def fresh(function: Callable[..., T], *arguments: object) -> T:

@@ -25,7 +25,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from cuts import cut, linked_only
-from harness import data, header, row
+from harness import calibration_error, data, header, row
 from numpy.typing import NDArray
 
 import kgalign
@@ -101,12 +101,6 @@ class Score:
     def f1(self) -> float:
         total = self.links + self.true_links
         return 2 * self.correct.sum() / total if total else 1.0
-
-    @property
-    def calibration_error(self) -> float:
-        """The expected calibration error, in ten equal bins."""
-        bins = np.minimum(self.confidence * 10, 9).astype(int)
-        return np.abs(np.bincount(bins, self.confidence - self.correct)).sum() / max(self.links, 1)
 
     def at(self, level: float) -> tuple[int, int]:
         """How many links have at least this confidence, and how many of those are wrong."""
@@ -213,7 +207,7 @@ def cells(score: Score) -> list[str]:
     calibration = [
         *("{:,} ({:,})".format(*score.at(level)) for level in MEAN_WRONG),
         f"{claim['precision']:.3f}, {claim['recall']:.3f}" if claim else "",
-        f"{score.calibration_error:.3f}",
+        f"{calibration_error(score.confidence, score.correct):.3f}",
     ]
     return [
         *(f"{count:,}" for count in (score.links, score.true_links)),
