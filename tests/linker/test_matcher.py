@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planning import match, oracle
 
+import kgalign
 from kgalign.errors import InputError
 from kgalign.graph import (
     SIDES,
@@ -60,7 +61,7 @@ def on_structure(sparse_task):
 
 def test_structure_alone_links_entities_and_leaves_the_others_unlinked(sparse_task, on_structure):
     precision, recall = precision_and_recall(sparse_task, on_structure)
-    assert precision > 0.88 and recall > 0.6
+    assert precision > 0.86 and recall > 0.68
     pairs = on_structure.links.pairs
     assert one_to_one(np.concatenate([pairs, sparse_task.seed_links])).all()
     assert among(pairs, on_structure.candidates.pairs).all()
@@ -150,8 +151,8 @@ def test_names_in_another_script_are_learnt_from_the_links():
     task = synthetic_pair(600, values=False)
     cyrillic = {ord("a") + i: 0x430 + i for i in range(26)}
     task = with_values(task, "label", lambda name: name.lower().translate(cyrillic))
-    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")), 0.9)
-    assert precision > 0.9 and recall > 0.2
+    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")))
+    assert precision > 0.9 and recall > 0.3
 
 
 def test_a_small_graph_finds_its_place_in_a_large_one():
@@ -282,3 +283,12 @@ def test_memory_grows_no_faster_than_an_entitys_attributes():
         return peak
 
     assert peak_bytes(2000) < min(4 * peak_bytes(500), 400e6)
+
+
+def test_the_one_identical_pair_of_unrelated_sources_is_not_sure():
+    def table(seed):
+        letters = np.random.default_rng(seed).choice(list("abcdefghiklmnoprstu"), (300, 3, 8))
+        rows = [["".join(word) for word in row] for row in letters] + [["ann", "lee", "ghent"]]
+        return [{"name": f"{first} {last}", "city": city} for first, last, city in rows]
+
+    assert 0.01 < match(kgalign.load(table(0), table(1))).links.confidence.max() < 0.9

@@ -1,5 +1,7 @@
 """Explanations, against a plain walk over the graphs."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -92,3 +94,12 @@ def test_the_values_of_a_node_that_was_folded_in_are_shown_under_their_path():
 def test_positions_are_shown_as_a_distance():
     _, best = best_of("points", model="none")
     assert best.contributions["position"] > 0 and 0 <= best.kilometres < 5
+
+
+def test_explaining_and_reporting_load_no_torch(run, tmp_path):
+    run.save(tmp_path)
+    code = (
+        "import sys, kgalign; run = kgalign.Run.open(sys.argv[1]); run.report();"
+        "run.explain(run.links['left'][0].as_py()); assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

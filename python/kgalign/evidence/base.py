@@ -3,23 +3,20 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
-from scipy.special import expit
 
-from kgalign.graph import Floats, Indices, one_to_one
+from kgalign.evidence.belief import Belief
+from kgalign.graph import Floats, Indices
 from kgalign.ops.sparse import Vectors, pair_dots
 
 Measure: TypeAlias = Callable[[Indices], Floats]
 """From [n, 2] pairs to [n] numbers, or to [features, n]."""
 State: TypeAlias = Mapping[str, Any]
 """What a kind has learnt from the links: arrays, numbers and text, in lists and dicts."""
-
-_SURE = 0.6  # a little over a half, so that an entity's two equal candidates are both left out
 
 
 class Feature(NamedTuple):
@@ -28,38 +25,6 @@ class Feature(NamedTuple):
     kind: str
     """The kind of evidence, as users see it."""
     name: str
-
-
-@dataclass(frozen=True)
-class Belief:
-    """The links that the evidence rests on, known or only likely."""
-
-    shape: tuple[int, int]
-    pairs: Indices
-    """[n, 2], distinct and sorted."""
-    log_odds: Floats
-    """Infinite for a known link."""
-    unaided: Floats
-    """The log-odds without what the pair's neighbours say for it."""
-    steady: Indices
-    """The `sure` links of an earlier round, until they are outgrown: for slow learners."""
-
-    @cached_property
-    def known(self) -> Indices:
-        return self.pairs[np.isinf(self.log_odds)]
-
-    @cached_property
-    def soft(self) -> csr_array:
-        """[left entities, right entities]: the probability of each link."""
-        cells = tuple(self.pairs.astype(np.int32).T)
-        return csr_array((expit(self.log_odds).astype(np.float32), cells), shape=self.shape)
-
-    @cached_property
-    def sure(self) -> Indices:
-        """The known links, and those that are probably right."""
-        likely = expit(self.log_odds) > _SURE
-        links = self.pairs[likely]
-        return links[one_to_one(links) | np.isinf(self.log_odds[likely])]
 
 
 class Correspondence(NamedTuple):

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from kgalign.evidence.base import Belief, Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.base import Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.belief import Belief
 from kgalign.evidence.chance import Chance
 from kgalign.evidence.codes import Codes
 from kgalign.evidence.corpus import Corpus

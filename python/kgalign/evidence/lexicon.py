@@ -9,12 +9,12 @@ import pyarrow as pa
 from scipy.sparse import csr_array, vstack
 
 from kgalign.evidence.base import (
-    Belief,
     Comparison,
     Evidence,
     Feature,
     State,
 )
+from kgalign.evidence.belief import Belief
 from kgalign.features.sparse import scale_columns, unit_rows
 from kgalign.features.text import ngram_counts, tfidf
 from kgalign.graph import Indices

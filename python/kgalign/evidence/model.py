@@ -6,7 +6,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgalign.evidence.base import Belief, Comparison, Evidence, Feature, Index, State
+from kgalign.evidence.base import Comparison, Evidence, Feature, Index, State
+from kgalign.evidence.belief import Belief
 from kgalign.evidence.chance import Chance
 from kgalign.graph import Floats, Indices
 from kgalign.models import Embeddings

@@ -5,7 +5,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, vstack
 
-from kgalign.evidence.base import Belief, Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.base import Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.belief import Belief
 from kgalign.evidence.chance import Chance
 from kgalign.evidence.codes import Codes
 from kgalign.evidence.corpus import Corpus

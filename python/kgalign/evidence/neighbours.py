@@ -7,7 +7,6 @@ from scipy.sparse import csr_array, diags_array
 from scipy.special import expit
 
 from kgalign.evidence.base import (
-    Belief,
     Comparison,
     Correspondence,
     Evidence,
@@ -15,6 +14,7 @@ from kgalign.evidence.base import (
     Measure,
     State,
 )
+from kgalign.evidence.belief import Belief
 from kgalign.evidence.facts import MAX_FACTS, Facts, log_dots, shared_facts, translate
 from kgalign.features.sparse import (
     count_matrix,

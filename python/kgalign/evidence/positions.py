@@ -4,7 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
-from kgalign.evidence.base import Belief, Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.base import Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.belief import Belief
 from kgalign.features.positions import EARTH_KM
 from kgalign.features.sparse import count_matrix
 from kgalign.graph import Floats, Indices

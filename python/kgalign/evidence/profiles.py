@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from kgalign.evidence.base import (
-    Belief,
     Comparison,
     Evidence,
     Feature,
     State,
 )
+from kgalign.evidence.belief import Belief
 from kgalign.features.sparse import count_matrix, unit_rows, with_values
 from kgalign.graph import Indices, KnowledgeGraph, Task
 from kgalign.ops.sparse import spread

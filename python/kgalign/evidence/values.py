@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import eye_array
 
-from kgalign.evidence.base import Belief, Comparison, Correspondence, Evidence, State
+from kgalign.evidence.base import Comparison, Correspondence, Evidence, State
+from kgalign.evidence.belief import Belief
 from kgalign.evidence.corpus import Corpus
 from kgalign.evidence.facts import Facts, shared_facts, translate
 from kgalign.evidence.fields import Field, Fields

@@ -22,6 +22,7 @@ ENOUGH_HELD_BACK = 50
 _ENOUGH_ANCHORS = 75
 _MIN_LOG_ODDS = -3.0  # nobody keeps a link under this, so the fit need not suit it
 _EVEN_RECAPTURES = 4  # with these, capture and recapture is as good as EM, which may be half out
+_FREAKS = 0.5  # such pairs in a job: Jeffreys' prior for a count that nothing else tells
 _TINY = 1e-100
 _STANDARD_ERRORS = 2
 _SURE = (
@@ -42,9 +43,16 @@ class Calibration:
     held_back: int = 0
     """How many known links it was fitted to."""
 
-    def confidence(self, log_odds: Floats) -> Floats:
-        """The chance that a link with these log-odds in the assignment is right."""
-        return expit(self.slope * _tempered(log_odds) + self.offset)
+    def confidence(self, scored: ScoredPairs, known: int, log_odds: Floats) -> Floats:
+        """The chance that a link with these log-odds in the assignment is right.
+
+        Sources that share nothing may still have a pair that is alike in every way, so no score
+        makes a link sure where it is almost the only one.
+        """
+        links, free = scored.likely(0.5)[1].sum(), max(min(scored.setting.free), 1)
+        freaks = _FREAKS * max(1 - links / free, 0)
+        genuine = max(known + links, 1) / (max(known + links, 1) + freaks)
+        return genuine * expit(self.slope * _tempered(log_odds) + self.offset)
 
 
 def count_facts(task: Task, without: Collection[str]) -> list[Indices]:

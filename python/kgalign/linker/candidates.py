@@ -3,7 +3,8 @@
 import numpy as np
 
 from kgalign.decide.pairs import PairSet
-from kgalign.evidence.base import Belief, Index
+from kgalign.evidence.base import Index
+from kgalign.evidence.belief import Belief
 from kgalign.graph import Indices, distinct_links
 from kgalign.linker.scope import Scope
 from kgalign.search.sparse import nearest

@@ -10,7 +10,8 @@ import numpy as np
 from kgalign.decide.assignment import Setting
 from kgalign.decide.links import Prediction, ScoredPairs
 from kgalign.decide.pairs import PairSet
-from kgalign.evidence.base import Belief, Comparison, Feature, State
+from kgalign.evidence.base import Comparison, Feature, State
+from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, no_links
 from kgalign.linker.calibration import Calibration
 from kgalign.linker.candidates import find_candidates
@@ -66,7 +67,7 @@ class Linker:
         prediction = Prediction(
             scored,
             prepared.scope.links(scored.candidates.pairs),
-            self.calibration.confidence,
+            partial(self.calibration.confidence, scored, len(self.belief.known)),
             partial(self.contributions, comparison),
             self.calibration.held_back,
         )

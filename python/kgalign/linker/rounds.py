@@ -8,7 +8,8 @@ import numpy as np
 from kgalign.decide.assignment import Setting, assign
 from kgalign.decide.links import ScoredPairs
 from kgalign.decide.pairs import PairSet
-from kgalign.evidence.base import Belief, Comparison
+from kgalign.evidence.base import Comparison
+from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, among, distinct_links, no_links, pair_keys
 from kgalign.linker.calibration import count_links
 from kgalign.linker.examples import FAINT, choose_examples

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from kgalign.evidence.belief import Belief
 from kgalign.features.descriptions import fold
 from kgalign.features.names import all_names
 from kgalign.features.positions import EARTH_KM, entity_positions
@@ -34,8 +35,6 @@ class Basis:
         """Those that make two entities' neighbours the same."""
         if not self.result.linker:
             return self.result.links(with_seeds=True).pairs
-        from kgalign.evidence.base import Belief  # loads torch, which opening a run does not
-
         return Belief(**unflatten(self.result.linker, "belief")).sure
 
     def names(self, pairs: Indices) -> list[tuple[str, str] | None]:
@@ -44,13 +43,17 @@ class Basis:
             return [None] * len(pairs)
         graphs = self.task.left, self.task.right
         typed = [names_of(graph).take(ends) for graph, ends in zip(graphs, pairs.T, strict=True)]
-        if self.result.linker:
-            from kgalign.evidence.name_table import NameTable
+        names = [all_names(graph) for graph in graphs] if self.result.linker else []
+        if any(
+            (np.bincount(own.entity, minlength=size)[ends] > 1).any()
+            for own, size, ends in zip(names, self.task.sizes, pairs.T, strict=False)
+        ):
+            from kgalign.evidence.name_table import NameTable  # which loads torch
 
-            table = NameTable([all_names(graph) for graph in graphs], self.task.sizes)
+            table = NameTable(names, self.task.sizes)
             typed = [table.typed.take(rows) for rows in table.closest(pairs).T]
         both = zip(typed[0].to_pylist(), typed[1].to_pylist(), strict=True)
-        return [None if None in names else names for names in both]
+        return [None if None in two else two for two in both]
 
     def kilometres(self, pairs: Indices) -> Floats:
         """How far apart each pair is, or NaN if their positions were not compared."""
