@@ -92,5 +92,7 @@ def memory_needed(task: Task, settings: SinkhornConfig, *, without: Collection[s
     if not isinstance(settings, EvidenceConfig):
         return 1500 * sum(task.sizes)
     facts = sum(len(graph.triples) + len(graph.literals) for graph in (task.left, task.right))
-    growing = 4000 * sum(task.sizes) + 150 * facts
-    return growing + min(growing // 2, 300_000_000)  # pairs are measured a bounded block at a time
+    an_entity = 6000 if task.usable_signals(("names", "values"), without) else 4000
+    growing = an_entity * sum(task.sizes) + 150 * facts
+    # Pairs are measured a bounded block at a time, and a bounded number is remembered.
+    return growing + min(2 * growing, 750_000_000)
