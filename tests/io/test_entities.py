@@ -129,7 +129,7 @@ IN_MEMORY = {
 def test_one_table_gives_one_graph_from_every_format(write, kind):
     task = load_left(write(kind, FILES[kind]()) if kind in FILES else IN_MEMORY[kind]())
     assert (values(task.left), edges(task.left)) == (VALUES, set())
-    assert names(task.left) == {"3": "Ann Lee", "1": "Zoë Ray, Jr.", "2": "Bob NA"}
+    assert names(task.left) == {"3": "Ann Lee", "1": "Zoë Ray, Jr.", "2": "Bob"}
     assert_same_task(task, load_left(write("clean.csv", CLEAN)))
 
 
@@ -191,7 +191,8 @@ def test_a_frame_s_index_of_text_is_its_key():
         ({"first_name": "A", "last_name": "L", "Full Name": "Ann Lee"}, "Ann Lee"),
         ({"team_name": "Ajax", "title": "Ann Lee"}, "Ann Lee"),
         ({"player_name": "Ann Lee", "goals": "3"}, "Ann Lee"),
-        ({"town": "Rome", "size": "3"}, None),
+        ({"town": "Rome", "size": "3"}, "Rome"),
+        ({"code": "R-17", "size": "3"}, None),
     ],
 )
 def test_the_name(columns, name):

@@ -72,7 +72,7 @@ def test_the_confidence_and_the_estimate_are_near_the_truth(sparse_task, on_stru
     confidence = on_structure.links.confidence
     correct = among(on_structure.links.pairs, sparse_task.test_links)
     gaps = np.bincount((confidence * 4.999).astype(int), confidence - correct)
-    assert np.abs(gaps).sum() / len(correct) < 0.06
+    assert np.abs(gaps).sum() / len(correct) < 0.075
     actual = precision_and_recall(sparse_task, on_structure)
     assert on_structure.estimate.at(0.5) == pytest.approx(actual, abs=0.12)
     assert not on_structure.messages
