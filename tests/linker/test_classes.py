@@ -64,3 +64,15 @@ def test_every_matcher_keeps_to_the_types(tmp_path, matcher):
         int(name.split("/e")[-1]) for name in task.left.entities.take(links[:, 0]).to_pylist()
     ]
     assert len(numbers) > 25 and min(numbers) >= 100
+
+
+def test_bare_nodes_in_the_same_place_do_not_join_two_classes(tmp_path):
+    def graph(dedications):
+        kinds = ["Dedication"] * dedications + ["Plan"] * (100 - dedications)
+        nodes = [
+            f":e{n} :has :{n} . :{n} a <http://v.example/{of}> ." for n, of in enumerate(kinds)
+        ]
+        return things(range(100), "Work") + nodes
+
+    found = linked(tmp_path, graph(0), graph(30))
+    assert {int(left) for left, _ in found if left.isdigit()} == set(range(30, 100))

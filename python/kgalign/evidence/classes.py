@@ -5,7 +5,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.evidence.base import State
+from kgalign.evidence.base import Comparison, Feature, State
 from kgalign.features.sparse import count_matrix, indicator
 from kgalign.graph import Floats, Indices, KnowledgeGraph, Task, positions
 from kgalign.graph.ontology import VOCABULARY_TERM, entity_classes
@@ -16,6 +16,12 @@ _ROOT = rf"{VOCABULARY_TERM}|[/#:](Thing|Resource|Entity|NamedThing)$"  # everyt
 _ENOUGH_LINKS = 10  # that a class would have had, before their absence shows anything
 _FEW = 0.1  # of those: fewer between two classes are namesakes, such as a ship and a person
 _LUCKY_LINKS = 4  # so many between two classes of one vocabulary may still be mistakes
+_OWN = {
+    Feature("values", "words"),
+    *(Feature("names", n) for n in ("characters", "forward", "meaning")),
+}
+_ALIKE = 0.5  # a cosine of those that unrelated texts hardly reach
+_SOME = 0.25  # of the links between two classes, as even across languages many names are alike
 
 
 class Classes:
@@ -28,7 +34,9 @@ class Classes:
     def __bool__(self) -> bool:
         return all(members.nnz for members in self._members)
 
-    def fit(self, links: Indices, probability: Floats, known: Indices) -> State:
+    def fit(
+        self, links: Indices, probability: Floats, known: Indices, comparison: Comparison
+    ) -> State:
         """The classes whose partners are known, and the pairs of classes that go together."""
         found, given = self._between(links, probability), self._between(known, np.ones(len(known)))
         counts = (found + given).tocoo()
@@ -49,7 +57,12 @@ class Classes:
         common = counts.data >= _FEW * np.minimum(expected[0][a], expected[1][b])
         usual = 2 * counts.data >= np.maximum(*linked)
         lucky = (shared[0][a] >= 0) & (shared[1][b] >= 0) & (counts.data <= _LUCKY_LINKS)
-        together = (common | usual) & ~lucky
+        # Nodes may match by their place alone, whatever they are. That does not show that a class
+        # which the other graph also has goes by a second name there.
+        alike = self._between(links, probability * _alike(comparison, links))
+        shown = alike[a, b] if len(a) else np.empty(0)
+        bare = ((shared[0][a] >= 0) | (shared[1][b] >= 0)) & (shown < _SOME * counts.data)
+        together = (common | usual) & ~lucky & ~bare
         same = np.flatnonzero(shared[0] >= 0)
         pairs = (
             (a[together], given.tocoo().row, same),
@@ -91,3 +104,9 @@ def _members(graph: KnowledgeGraph) -> tuple[csr_array, pa.StringArray]:
     names, members = entity_classes(graph)
     entity, of = members[~matches(names, _ROOT)[members[:, 1]]].T
     return indicator(count_matrix(entity, of, (graph.num_entities, len(names)))), names
+
+
+def _alike(comparison: Comparison, pairs: Indices) -> NDArray[np.bool_]:
+    """Which pairs are alike in themselves, and not only in their neighbours."""
+    own = [feature in _OWN for feature in comparison.features]
+    return comparison.measure(pairs)[own].max(axis=0, initial=0) > _ALIKE

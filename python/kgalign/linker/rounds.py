@@ -128,7 +128,7 @@ def advance(
 
     scored = linker.score(prepared, comparison, candidates)
     if held is not None and prepared.classes:
-        classes = prepared.classes.fit(*scored.likely(0.5), linker.belief.known)
+        classes = prepared.classes.fit(*scored.likely(0.5), linker.belief.known, comparison)
         linker = replace(linker, states={**linker.states, "classes": classes})
     scored = linker.without_barred(prepared, scored)
     if held is not None and len(held):
