@@ -117,8 +117,12 @@ def _name_like(graph: KnowledgeGraph, nameless: NDArray[np.bool_]) -> pa.StringA
     telling = np.bincount(distinct, minlength=graph.num_attributes)
     usable = telling > _NAME_LIKE * np.bincount(attribute, present, graph.num_attributes)
     # A schema has the last word, unless it only failed to find a name among unfamiliar columns.
-    settled = matches(graph.attributes, LABEL) | bool({*graph.naming.values()} - {"value"})
-    usable &= ~(among(graph.attributes, graph.naming) & settled)
+    stated = among(graph.attributes, graph.naming)
+    paths = matches(graph.attributes, " > ")  # the values of folded nodes, which no schema names
+    overruled = (stated & ~paths & matches(graph.attributes, LABEL)).any()
+    if overruled or {*graph.naming.values()} - {"value"}:
+        usable &= ~stated
+    usable &= ~(stated & matches(graph.attributes, LABEL))
     rows = np.flatnonzero(wordy & usable[attribute])
     rows = rows[np.argsort(-telling[attribute[rows]], kind="stable")]
     first = pc.index_in(np.arange(graph.num_entities), value_set=pa.array(entity[rows]))
