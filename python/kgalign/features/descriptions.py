@@ -12,14 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from kgalign.features.names import SYNONYM, entity_names
+from kgalign.features.names import STEP, SYNONYM, entity_names
 from kgalign.graph import Indices, KnowledgeGraph, Task
 from kgalign.graph.knowledge_graph import Naming
 from kgalign.graph.ontology import BLANK_NODE, Kind, class_relations, entity_kinds
 from kgalign.graph.rows import distinct_rows
 from kgalign.io.terms import LABEL, matches
 
-STEP = " > "
 _MAX_DEPTH = 4  # a longer chain is a list or a structure of its own, and its nodes are compared
 _LABEL_TEXT = rf"{LABEL}|(?i)[/#:](literalForm|value)$"
 

@@ -23,6 +23,8 @@ SYNONYM = (
     r"(For\w+)?)>?$"
 )
 """The attributes that hold further names. A father's or an employer's name is not one."""
+STEP = " > "
+"""Joins the path to a value of a folded node, as in `address > city`."""
 
 # A scheme and a path, or a prefix such as `wd:`. The lazy path of the first form keeps a name
 # with a slash in it, such as `resource/AC/DC`, in one piece.
@@ -116,17 +118,22 @@ def _name_like(graph: KnowledgeGraph, nameless: NDArray[np.bool_]) -> pa.StringA
     distinct = np.unique(attribute[wordy] << 32 | _codes(values)[wordy]) >> 32
     telling = np.bincount(distinct, minlength=graph.num_attributes)
     usable = telling > _NAME_LIKE * np.bincount(attribute, present, graph.num_attributes)
-    # A schema has the last word, unless it only failed to find a name among unfamiliar columns.
-    stated = among(graph.attributes, graph.naming)
-    paths = matches(graph.attributes, " > ")  # the values of folded nodes, which no schema names
-    overruled = (stated & ~paths & matches(graph.attributes, LABEL)).any()
-    if overruled or {*graph.naming.values()} - {"value"}:
-        usable &= ~stated
-    usable &= ~(stated & matches(graph.attributes, LABEL))
-    rows = np.flatnonzero(wordy & usable[attribute])
+    rows = np.flatnonzero(wordy & (usable & ~_ruled_out(graph))[attribute])
     rows = rows[np.argsort(-telling[attribute[rows]], kind="stable")]
     first = pc.index_in(np.arange(graph.num_entities), value_set=pa.array(entity[rows]))
     return values.take(rows).take(first)
+
+
+def _ruled_out(graph: KnowledgeGraph) -> NDArray[np.bool_]:
+    """The attributes whose role is settled, so that none of them is guessed to be a name.
+
+    A schema settles all of its columns, unless it only failed to find a name among unfamiliar ones.
+    The label of a folded node is that node's name, and not its owner's.
+    """
+    stated, labels = among(graph.attributes, graph.naming), matches(graph.attributes, LABEL)
+    columns = stated & ~matches(graph.attributes, STEP)
+    has_a_view = (columns & labels).any() or {*graph.naming.values()} - {"value"}
+    return stated if has_a_view else stated & labels
 
 
 def _joined(graph: KnowledgeGraph) -> pa.StringArray | None:
