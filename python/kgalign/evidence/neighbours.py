@@ -86,9 +86,13 @@ class Neighbours(Evidence):
         comparison.add_context(Feature(KIND, "degree"), *degrees)
 
         independence = _independence(adjacency, belief, rarity)
-        for group, measure in comparison.measures.items():
-            if group[0].name in _VOUCHED:
-                comparison.measures[group] = partial(_scaled, measure, belief.pairs, independence)
+        vouched = Comparison()
+        for group in [group for group in comparison.measures if group[0].name in _VOUCHED]:
+            vouched.measures[group] = comparison.measures.pop(group)
+        dependent = independence < 1
+        comparison.measures[vouched.features] = partial(
+            _scaled, vouched.measure, belief.pairs[dependent], independence[dependent]
+        )
 
         far = []
         for edges, own, names in zip(adjacency, near, links, strict=True):
@@ -140,4 +144,6 @@ def _independence(adjacency: list[csr_array], belief: Belief, rarity: Floats) ->
 
 
 def _scaled(measure: Measure, believed: Indices, scale: Floats, pairs: Indices) -> Floats:
-    return measure(pairs) * np.append(scale, 1)[locate(pair_keys(believed), pair_keys(pairs))]
+    measured, found = measure(pairs), locate(pair_keys(believed), pair_keys(pairs))
+    measured[:, found >= 0] *= scale[found[found >= 0]]
+    return measured

@@ -105,9 +105,10 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
     if len(belief.sure) > _OUTGROWN * len(belief.steady):
         belief = replace(belief, steady=belief.sure)
 
-    best = [scored.candidates.best_of_either(s, _CARRIED) for s in (scored.score, hopeful.log_odds)]
-    shortlist = scored.candidates.pairs[np.union1d(*best)]
-    return replace(linker, belief=belief, shortlist=shortlist)
+    carried = np.zeros(len(scored.score), bool)
+    for order in (scored.score, hopeful.log_odds):
+        carried[scored.candidates.best_of_either(order, _CARRIED)] = True
+    return replace(linker, belief=belief, shortlist=scored.candidates.pairs[carried])
 
 
 def advance(
@@ -138,7 +139,7 @@ def advance(
 
     aid = np.zeros(len(scored.score), np.float32)
     if "neighbours" in prepared.evidence:
-        likely = np.flatnonzero(scored.assignment.probability > FAINT / 10)
+        likely = np.flatnonzero(scored.assignment.probability > FAINT / _HOPE**2)
         parts = linker.contributions(comparison, scored.candidates.pairs[likely])
         aid[likely] = parts["neighbours"]
     return Standing(linker, scored, aid)
