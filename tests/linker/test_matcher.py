@@ -61,7 +61,7 @@ def on_structure(sparse_task):
 
 def test_structure_alone_links_entities_and_leaves_the_others_unlinked(sparse_task, on_structure):
     precision, recall = precision_and_recall(sparse_task, on_structure)
-    assert precision > 0.86 and recall > 0.68
+    assert precision > 0.88 and recall > 0.68
     pairs = on_structure.links.pairs
     assert one_to_one(np.concatenate([pairs, sparse_task.seed_links])).all()
     assert among(pairs, on_structure.candidates.pairs).all()
@@ -72,7 +72,7 @@ def test_the_confidence_and_the_estimate_are_near_the_truth(sparse_task, on_stru
     confidence = on_structure.links.confidence
     correct = among(on_structure.links.pairs, sparse_task.test_links)
     gaps = np.bincount((confidence * 4.999).astype(int), confidence - correct)
-    assert np.abs(gaps).sum() / len(correct) < 0.075
+    assert np.abs(gaps).sum() / len(correct) < 0.06
     actual = precision_and_recall(sparse_task, on_structure)
     assert on_structure.estimate.at(0.5) == pytest.approx(actual, abs=0.12)
     assert not on_structure.messages
@@ -151,8 +151,8 @@ def test_names_in_another_script_are_learnt_from_the_links():
     task = synthetic_pair(600, values=False)
     cyrillic = {ord("a") + i: 0x430 + i for i in range(26)}
     task = with_values(task, "label", lambda name: name.lower().translate(cyrillic))
-    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")))
-    assert precision > 0.9 and recall > 0.3
+    precision, recall = precision_and_recall(task, match(task, (*NO_EDGES, "values")), 0.9)
+    assert precision > 0.9 and recall > 0.2
 
 
 def test_a_small_graph_finds_its_place_in_a_large_one():

@@ -20,7 +20,8 @@ from kgalign.features.text import ngram_counts, tfidf
 from kgalign.graph import Indices
 from kgalign.ops.sparse import shortened, top_product
 
-_FOLDS = 4
+_FOLDS = (4, 12)  # few links can't spare a quarter, and cost little to learn from again
+_LINKS_READ = 4000  # over all the folds, unless the fewest need more
 _NGRAMS_A_NAME = 48
 _TRANSLATIONS = 16
 _MAX_LINKS = 30_000
@@ -55,9 +56,9 @@ class Lexicon(Evidence):
 
 def _rewritten(source: csr_array, target: csr_array, links: Indices) -> csr_array:
     """Each source name in the target's n-grams, learnt without the name's own link."""
-    fold = np.arange(source.shape[0]) % _FOLDS
-    parts = []
-    for left_out in range(_FOLDS):
+    folds = int(np.clip(_LINKS_READ // max(len(links), 1), *_FOLDS)) if len(links) else 1
+    fold, parts = np.arange(source.shape[0]) % folds, []
+    for left_out in range(folds):
         known = links[fold[links[:, 0]] != left_out]
         seen = [names[known[:, side]].sign() for side, names in enumerate((source, target))]
         seen = [scale_columns(part, (part.sum(axis=0) + _SMOOTHING) ** -0.5) for part in seen]

@@ -22,6 +22,7 @@ ENOUGH_HELD_BACK = 50
 _ENOUGH_ANCHORS = 75
 _MIN_LOG_ODDS = -3.0  # nobody keeps a link under this, so the fit need not suit it
 _EVEN_RECAPTURES = 4  # with these, capture and recapture is as good as EM, which may be half out
+_FULL_TRUST = 0.98  # beyond it, EM would move the count by under 1%, and is not run
 _FREAKS = 0.5  # such pairs in a job: Jeffreys' prior for a count that nothing else tells
 _TINY = 1e-100
 _STANDARD_ERRORS = 2
@@ -31,7 +32,7 @@ _SURE = (
 # A scorer that learnt from easy links underrates hard ones: down to these log-odds, about this
 # share of them is right.
 _DOUBTFUL, _DOUBTFUL_RIGHT = -1.0, 0.75
-_LINE_DECAY = (40.0, 5.0)  # slope and offset: the scorer has seen the links, so it takes hundreds
+_LINE_DECAY = (10.0, 1.0)  # slope and offset, at full overlap: the scorer may be out by about 1
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,10 @@ def count_links(scored: ScoredPairs, held: Indices, facts: list[Indices]) -> flo
     weights, recaptured = _inverse_propensities(scored, held, facts)
     if not recaptured:
         return None
-    alone = assign(scored.candidates, scored.score, replace(scored.setting, matched=None)).matched
     trust = recaptured / (recaptured + _EVEN_RECAPTURES)
+    if trust > _FULL_TRUST:
+        return float(weights.sum())
+    alone = assign(scored.candidates, scored.score, replace(scored.setting, matched=None)).matched
     return float(weights.sum() ** trust * max(alone, len(held)) ** (1 - trust))
 
 
@@ -145,8 +148,10 @@ def calibrate(scored: ScoredPairs, held: Indices, facts: list[Indices]) -> Calib
     log_odds, correct, weight = (np.concatenate(column) for column in zip(*cases, strict=True))
     likely = log_odds > _MIN_LOG_ODDS
     log_odds, correct, weight = log_odds[likely], correct[likely], weight[likely]
-
-    return Calibration(*_logistic(_tempered(log_odds), correct, weight, 1, _LINE_DECAY), len(held))
+    # A decoy that stands for many entities has their weight, but still tells only what one does.
+    stood_for = np.sqrt(np.prod(scored.setting.free)) / max(assignment.matched, len(held))
+    decay = _LINE_DECAY[0] * stood_for, _LINE_DECAY[1] * stood_for
+    return Calibration(*_logistic(_tempered(log_odds), correct, weight, 1, decay), len(held))
 
 
 def _logistic(

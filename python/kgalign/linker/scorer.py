@@ -119,7 +119,11 @@ class Scorer:
             missed = torch.logaddexp(none, logits[:, 0]) - logits[:, 0]
             loss = hidden @ none + shown @ torch.where(found, missed, none)
             (gradient,) = torch.autograd.grad(loss, weights)
-            return loss.item() + decay @ flat**2 / 2, gradient.numpy() * unit + decay * flat
+            # Student's prior for the slope: a job unlike any generated one may need a multiple.
+            tail, pull = 1 + flat[0] ** 2, decay * flat
+            penalty = pull[1:] @ flat[1:] + decay[0] * np.log(tail)
+            pull[0] /= tail
+            return loss.item() + penalty / 2, gradient.numpy() * unit + pull
 
         with torch.enable_grad():
             start, options = self.weights / unit, {"maxfun": _STEPS, "maxiter": _STEPS}
