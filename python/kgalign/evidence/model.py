@@ -12,6 +12,9 @@ from kgalign.evidence.chance import Chance
 from kgalign.graph import Floats, Indices
 from kgalign.models import Embeddings
 from kgalign.ops.sparse import pair_dots
+from kgalign.search import csls, dense
+
+_NEIGHBOURS = 3  # that measure an entity's hubness, as for the csls matcher
 
 
 def only_model(features: Iterable[Feature]) -> bool:
@@ -20,7 +23,7 @@ def only_model(features: Iterable[Feature]) -> bool:
 
 
 class ModelEvidence(Evidence):
-    """The cosine in each of the model's spaces.
+    """The cosine in each of the model's spaces, and by CSLS its lead over the entities' others.
 
     A model can only repeat the links that it was `taught`, so it has no say about their entities.
     Nor has it about one that it never saw, whose vector is zero.
@@ -36,11 +39,16 @@ class ModelEvidence(Evidence):
             if space is not None
         ]
         comparison.indexes += map(Index, spaces)
+        hubness = [
+            csls.hubness(own, other, _NEIGHBOURS, dense.nearest).numpy(force=True)
+            for own, other in (spaces[0], spaces[-1][::-1])
+        ]
 
         def measure(pairs: Indices) -> dict[str, Floats]:
             heard = fresh[0][pairs[:, 0]] & fresh[1][pairs[:, 1]]
             cosine = np.mean([pair_dots(*vectors, pairs) for vectors in spaces], axis=0)
-            return {"heard": heard, "cosine": cosine * heard}
+            lead = csls.score(cosine, hubness[0][pairs[:, 0]], hubness[1][pairs[:, 1]])
+            return {"heard": heard, "cosine": cosine * heard, "lead": lead * heard}
 
         comparison.add_all("model", measure)
 

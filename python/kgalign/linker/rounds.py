@@ -92,8 +92,9 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
     free, known = scored.setting.free, linker.belief.known
     # While the held-back links are not found, nobody knows how many others there are.
     share = _LEAST_HOPED + linker.missed**_STILL_UNKNOWN
-    hoped = min(_HOPE * scored.assignment.matched + share * min(free), _MOST_HOPED * min(free))
-    hopeful = assign(scored.candidates, scored.score, Setting(free, max(hoped, 1)))
+    expected = scored.assignment.matched
+    hoped = min(_HOPE * expected + share * min(free), _MOST_HOPED * min(free))
+    hopeful = assign(scored.candidates, scored.score, Setting(free, max(hoped, expected, 1)))
     likely = hopeful.probability > FAINT
     pairs = np.concatenate([known, scored.candidates.pairs[likely]])
     order = np.argsort(pair_keys(pairs))
