@@ -72,7 +72,7 @@ def test_more_known_links_and_rejections_are_honoured():
 
 
 def test_a_run_with_no_linker_and_sources_of_another_kind_are_refused():
-    stored = next((Path(__file__).parent / "runs/stored").glob("*/run.json")).parent
+    stored = next((Path(__file__).parent / "runs/stored").glob("1-*/run.json")).parent
     with pytest.raises(kgalign.InputError, match="holds no linker"):
         kgalign.apply(kgalign.Run.open(stored), TASK)
     run = kgalign.align(TASK, model="none")

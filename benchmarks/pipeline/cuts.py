@@ -1,12 +1,10 @@
 """Cutting a task whose every link is known down to a lower overlap."""
 
-from dataclasses import replace
-
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from kgalign.graph import Images, Indices, KnowledgeGraph, Task, distinct_links
+from kgalign.graph import Indices, KnowledgeGraph, Task, distinct_links
+from kgalign.graph.pruning import renumbered, subgraph
 
 Mask = NDArray[np.bool_]
 
@@ -50,33 +48,6 @@ def _with_dependants(graph: KnowledgeGraph, deleted: Mask, spared: Mask) -> Mask
 def _restricted(task: Task, truth: Indices, left: Mask, right: Mask) -> Task:
     """The task among the entities that these masks keep."""
     links = truth[left[truth[:, 0]] & right[truth[:, 1]]]
-    links = np.column_stack([_renumbered(left, links[:, 0]), _renumbered(right, links[:, 1])])
-    graphs = _subgraph(task.left, left), _subgraph(task.right, right)
+    links = np.column_stack([renumbered(left, links[:, 0]), renumbered(right, links[:, 1])])
+    graphs = subgraph(task.left, left), subgraph(task.right, right)
     return Task(*graphs, test_links=distinct_links(links))
-
-
-def _renumbered(kept: Mask, entities: Indices) -> Indices:
-    return (np.cumsum(kept) - 1)[entities]
-
-
-def _subgraph(graph: KnowledgeGraph, kept: Mask) -> KnowledgeGraph:
-    """All that the graph says of the kept entities. Renumbering keeps its rows sorted."""
-    heads, relation, tails = graph.triples[kept[graph.triples[:, ::2]].all(axis=1)].T
-    relations, relation = np.unique(relation, return_inverse=True)
-    literals = graph.literals.filter(kept[graph.literals["entity"].to_numpy()])
-    attributes, attribute = np.unique(literals["attribute"].to_numpy(), return_inverse=True)
-    indices = {"entity": _renumbered(kept, literals["entity"].to_numpy()), "attribute": attribute}
-    images = graph.images
-    if images is not None:
-        shown = kept[images.rows]
-        images = Images(_renumbered(kept, images.rows[shown]), images.vectors[shown])
-    return replace(
-        graph,
-        entities=graph.entities.filter(kept),
-        relations=graph.relations.take(relations),
-        attributes=graph.attributes.take(attributes),
-        triples=np.column_stack([_renumbered(kept, heads), relation, _renumbered(kept, tails)]),
-        literals=pa.table({name: literals[name] for name in literals.column_names} | indices),
-        names=None if graph.names is None else graph.names.filter(kept),
-        images=images,
-    )

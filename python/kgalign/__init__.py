@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kgalign import ops
-    from kgalign.api import align, apply
+    from kgalign.api import align, apply, resolve
     from kgalign.config import Config
     from kgalign.errors import InputError
     from kgalign.graph import Task, synthetic_pair
@@ -35,6 +35,7 @@ __all__ = [
     "load",
     "ops",
     "quiet",
+    "resolve",
     "synthetic_pair",
 ]
 
@@ -49,6 +50,7 @@ _HOMES = {
     "inspect": "io",
     "load": "io",
     "quiet": "runtime.progress",
+    "resolve": "api",
     "synthetic_pair": "graph",
 }
 

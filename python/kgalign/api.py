@@ -18,16 +18,22 @@ from kgalign import budget
 from kgalign.config import Config, make_config, recorded_config
 from kgalign.errors import InputError
 from kgalign.features.descriptions import named
-from kgalign.graph import Task
+from kgalign.graph import Task, no_links
 from kgalign.linker import MATCHERS, Matching
 from kgalign.linker.again import Learnt, match_again
 from kgalign.linker.base import Match, Plan
 from kgalign.linker.linker import Linker
+from kgalign.linker.revision import Decided, revise
 from kgalign.models import Embeddings, Trained
+from kgalign.newer import newer_task
 from kgalign.overview import announce
+from kgalign.pools import SourcesLike, load_pool
 from kgalign.runs import Run, jobs
 from kgalign.runs.assembly import assemble
+from kgalign.runs.changes import with_changes
+from kgalign.runs.folder import claimed
 from kgalign.runs.result import Result
+from kgalign.runs.run import write_run
 from kgalign.runs.writer import Writer
 from kgalign.runtime import distributed, memory, progress, stages
 from kgalign.runtime.checkpoints import together
@@ -62,7 +68,8 @@ def align(
         matcher: What turns them into links: "evidence", "sinkhorn", "csls" or "greedy".
         without: Signals to leave out, from `kgalign.graph.SIGNALS`.
         min_confidence: Links below this confidence are left out of `run.links`.
-        cardinality: How many links an entity may have. So far there is only "one-to-one".
+        cardinality: How many links an entity may have. "auto" finds out whether a source has
+            duplicates. Else "one-to-one", "one-to-many", "many-to-one" or "many-to-many".
         types: Link only entities of these classes or tables. The rest are still evidence.
         device: "auto", "cpu" or "cuda".
         seed: On the CPU, the same seed and number of threads give the same links.
@@ -89,10 +96,56 @@ def align(
         device=device,
         seed=seed,
     )
-    if out is None and (resume or overwrite):
-        raise InputError("resume and overwrite need out, the run's folder.")
     run = load_and_align(
         lambda: task, config, out, resume=resume, overwrite=overwrite, memory_check=memory_check
+    )
+    return run or Run.open(str(out))
+
+
+def resolve(
+    sources: SourcesLike,
+    *,
+    links: Any = None,
+    review: Any = None,
+    schemas: Mapping[str, Any] | None = None,
+    model: str | None = None,
+    without: Collection[str] | None = None,
+    min_confidence: float | None = None,
+    types: Collection[str] | None = None,
+    device: str | None = None,
+    seed: int | None = None,
+    config: Config | str | os.PathLike[str] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    memory_check: bool = True,
+) -> Run:
+    """Cluster the entities that are the same, within each source and across them.
+
+    Args:
+        sources: A list of graphs or tables, as `kgalign.load` takes them, or a dict of them by
+            name. In a list, a file is called by its path and a table by its place, from "1".
+        links: Known links, as pairs or as a table of `source`, `entity` and `cluster`.
+        review: A review file, or a list of them.
+        schemas: How to read the sources of these names.
+
+    The other arguments are those of `align`. The result is in the run's `clusters`.
+    """
+    config = make_config(
+        config,
+        settings,
+        model=model,
+        without=without,
+        min_confidence=min_confidence,
+        cardinality="many-to-many",
+        types=types,
+        device=device,
+        seed=seed,
+    )
+    load = partial(load_pool, sources, links, review, schemas)
+    run = load_and_align(
+        load, config, out, resume=resume, overwrite=overwrite, memory_check=memory_check
     )
     return run or Run.open(str(out))
 
@@ -111,6 +164,8 @@ def load_and_align(
 
     If the run was already finished, only the first process opens it: no other need see its disk.
     """
+    if out is None and (resume or overwrite):
+        raise InputError("resume and overwrite need out, the run's folder.")
     device, writer = choose_device(config.device), None
     distributed.join(gpus=device.type == "cuda")
     with ExitStack() as stack:
@@ -149,6 +204,8 @@ def apply(run: Run, task: Task, *, device: str = "auto") -> Run:
     """
     if not isinstance(run, Run) or not isinstance(task, Task):
         raise InputError("apply takes a run, and a task from kgalign.load.")
+    if run.result.task.pooled:
+        raise InputError("This run resolved its sources. Give it newer ones with `run.update`.")
     config = make_config(recorded_config(run.record["config"]), device=device)
     chosen = choose_device(device)
     match = partial(match_again, _learnt(run.result, chosen))
@@ -157,6 +214,63 @@ def apply(run: Run, task: Task, *, device: str = "auto") -> Run:
         matching = _matched(match, blind, _plan(config, chosen))
         newer = Run(assemble(_describe(task, config, chosen, {}), blind, matching, task.test_links))
     newer.record.update(_costs(seconds, searches, chosen), resumed=False)
+    return newer
+
+
+def update(
+    run: Run,
+    *,
+    left: Any = None,
+    right: Any = None,
+    sources: SourcesLike | None = None,
+    review: Any = None,
+    attributes: tuple[Any, Any] = (None, None),
+    schemas: Any = (None, None),
+    device: str = "auto",
+    out: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Run:
+    """A new run from an earlier one, in which a link changes only near something that did.
+
+    Args:
+        run: From `align`, `resolve` or an earlier update. It is left as it was.
+        left: The whole left source as it is now, if it has changed. Likewise `right`.
+        sources: For a run of `resolve`: those that replace its own of the same name, or are new.
+        review: A review file, or a list of them. The run's earlier answers are kept.
+        attributes: As for `kgalign.load`.
+        schemas: As for `kgalign.load`, or with `sources` as for `kgalign.resolve`.
+        device: "auto", "cpu" or "cuda".
+        out: A new or empty folder to save the new run in.
+        overwrite: Replace the run in `out`.
+
+    Returns:
+        The new run. Its `changes` are the links that were added and removed.
+    """
+    old, chosen = run.result, choose_device(device)
+    learnt = _learnt(old, chosen)
+    config = make_config(recorded_config(run.record["config"]), device=device)
+    earlier = Decided(old.task, old.proposals, config.min_confidence)
+    with ExitStack() as stack:
+        folder = None if out is None else Path(out).expanduser()
+        if folder:
+            stack.enter_context(claimed(folder, overwrite=overwrite))
+        seconds = stack.enter_context(stages.recorded())
+        searches = stack.enter_context(dense.recalls())
+        with stages.timed("load"):
+            task = newer_task(old, (left, right), sources, attributes, schemas, review)
+            description = _describe(task, config, chosen, {})
+            description["given_names"] = run.record["given_names"]
+        task = named(task)
+        announce(task, config, device=chosen.type, held_out=0)
+        altered = not (left is None and right is None and sources is None)
+        matching = _matched(
+            partial(match_again, learnt, altered=altered), task, _plan(config, chosen)
+        )
+        result = assemble(description, task, revise(earlier, task, matching), no_links())
+        newer = Run(with_changes(old, result))
+        newer.record.update(_costs(seconds, searches, chosen), resumed=False)
+        if folder:
+            write_run(newer, folder)
     return newer
 
 
@@ -194,6 +308,7 @@ def _describe(
         "kgalign_version": kgalign.__version__,
         "config": {**config.to_dict(), **loading_options},
         "device": device.type,
+        "given_names": [graph.names is not None for graph in (task.left, task.right)],
         "input_hashes": task.input_hashes,
         "task_hashes": jobs.task_hashes(task),
     }
@@ -216,6 +331,7 @@ def _plan(config: Config, device: torch.device) -> Plan:
         types=tuple(config.types),
         device=device,
         seed=config.seed,
+        cardinality=config.cardinality,
     )
 
 

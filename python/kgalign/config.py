@@ -35,8 +35,10 @@ class Config:
     """The signals to leave out."""
     min_confidence: float = 0.5
     """Links below this confidence are left out of the alignment."""
-    cardinality: Literal["one-to-one"] = "one-to-one"
-    """How many links an entity may have."""
+    cardinality: Literal["auto", "one-to-one", "one-to-many", "many-to-one", "many-to-many"] = (
+        "auto"
+    )
+    """How many links an entity may have. "one-to-many" lets a left one have several."""
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     sections: Mapping[str, Any] = field(default_factory=dict)
@@ -53,6 +55,11 @@ class Config:
             raise InputError(
                 f"The {self.matcher} matcher compares embeddings, so it needs a model. "
                 "Choose a model, or the evidence matcher."
+            )
+        if "many" in self.cardinality and self.matcher != "evidence":
+            raise InputError(
+                f"The {self.matcher} matcher gives only one-to-one links. For duplicates, and to "
+                "resolve sources, use the evidence matcher."
             )
         check_confidence(self.min_confidence)
         if not 0 <= self.seed < 2**32:

@@ -15,21 +15,24 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
     Each graph's `names` are filled in.
     """
     lines = task.summary.lines()
-    for side, graph in (("Left", task.left), ("Right", task.right)):
-        lines.append(f"{side} graph: {graph.describe()}")
+    if sources := task.left.sources:
+        sizes = zip(sources.names, sources.sizes, strict=True)
+        lines += [*(f"{name}: {size:,} entities" for name, size in sizes)]
+        lines.append(f"In all: {task.left.describe()}")
+    else:
+        lines += [f"Left graph: {task.left.describe()}", f"Right graph: {task.right.describe()}"]
     if config.types:
         left, right = (f"{own.sum():,} of {len(own):,}" for own in of_types(task, config.types))
-        lines.append(
-            f"Types {', '.join(config.types)}: {left} left and {right} right entities may be linked"
-        )
+        which = left if task.pooled else f"{left} left and {right} right"
+        lines.append(f"Types {', '.join(config.types)}: {which} entities may be linked")
     links = {
-        "of them accepted in review": len(task.accepted_links),
+        "of them accepted in review": len(task.once(task.accepted_links)),
         "for validation": len(task.validation_links),
         "held out for scoring": held_out,
-        "pairs rejected": len(task.rejected_links),
+        "pairs rejected": len(task.once(task.rejected_links)),
     }
     others = "".join(f", {count:,} {role}" for role, count in links.items() if count)
-    lines.append(f"Links: {len(task.seed_links):,} seeds{others}")
+    lines.append(f"Links: {len(task.once(task.seed_links)):,} seeds{others}")
 
     by_model = MODELS[config.model].signals if config.model in MODELS else ()
     wanted = {*by_model, *MATCHERS[config.matcher].signals}
@@ -42,7 +45,8 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
     if not used:
         raise InputError(f"No signal is left to align on ({'; '.join(unused)}).")
     lines += [f"Signals: {', '.join(used)}", *(f"  {line}" for line in unused)]
-    lines.append(f"Aligning with model {config.model}, matcher {config.matcher}, on {device}")
+    verb = "Resolving" if task.pooled else "Aligning"
+    lines.append(f"{verb} with model {config.model}, matcher {config.matcher}, on {device}")
 
     for line in lines:
         progress.say(progress.printable(line))
@@ -55,7 +59,7 @@ def _why_unused(signal: str, task: Task, config: Config) -> str:
     if signal in config.without:
         return "left out"
     if not (left or right):
-        return "in neither graph"
+        return "in no source" if task.pooled else "in neither graph"
     if not (left and right):
         return f"only in the {'left' if left else 'right'} graph"
     return "not used by this model and matcher"

@@ -1,6 +1,6 @@
 """Train the general scorer on generated jobs, and write it into the package.
 
-    python scripts/general_scorer/train.py [--jobs 1800] [--passes 1] [--fresh]
+    python scripts/general_scorer/train.py [--jobs 1800] [--passes 1] [--fresh] [--duplicates]
 
 Some features rest on the links that a round has found, and so on the scorer itself. Each pass
 therefore runs new jobs under the last pass's scorer, and fits the next to all their rounds, as in
@@ -10,6 +10,7 @@ DAgger (Ross et al. 2011). A fresh start needs about three. No real data is used
 import argparse
 import re
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -116,14 +117,16 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1800, help="for each pass")
     parser.add_argument("--passes", type=int, default=1)
     parser.add_argument("--fresh", action="store_true", help="start from no scorer at all")
-    options, path = parser.parse_args(), Path(str(WEIGHTS))
+    parser.add_argument("--duplicates", action="store_true", help="the scorer for duplicates")
+    options = parser.parse_args()
+    path, sample = Path(str(WEIGHTS[options.duplicates])), partial(examples, options.duplicates)
     if options.fresh:
         blank = Network(torch.tensor(-4.0), *map(torch.zeros, (0, (0, 1), 1, 1)))
         write_general_scorer([], blank, torch.zeros(0), path)
     parts: list[Lists] = []
     for start in range(0, options.passes * options.jobs, options.jobs):
         with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-            found = pool.map(examples, range(start, start + options.jobs))
+            found = pool.map(sample, range(start, start + options.jobs))
             parts += [part for rounds in found for part in rounds]
         write_general_scorer(*fit(parts), path)
         print(f"Fitted to {start + options.jobs:,} jobs", flush=True)

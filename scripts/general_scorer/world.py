@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from math import log1p
 from random import Random
 from typing import TypeVar
 
 T = TypeVar("T")
 
 NAME, SYNONYM, TYPE = "name", "synonym", "type"
+
+
+class Duplicate(int):
+    """A hidden entity's number, which as a key is unlike any other."""
+
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
 
 
 @dataclass(frozen=True)
@@ -17,12 +27,14 @@ class Plan:
     small: int
     large: int
     shared: int
+    repeats: tuple[float, ...] = (0, 0)
+    """For each source, the mean number of an entity's duplicates. There may be more than two."""
 
     @property
     def total(self) -> int:
         return self.small + self.large - self.shared
 
-    def deal(self, rng: Random, hubs: int = 0) -> tuple[list[int], list[int]]:
+    def deal(self, rng: Random, hubs: int = 0) -> list[list[int]]:
         """Each source's hidden entities, the shared ones first.
 
         The first `hubs` entities are shared, up to a third of all that are. The rest fall at
@@ -30,7 +42,17 @@ class Plan:
         """
         hubs = min(hubs, -(-self.shared // 3))
         order = [*range(hubs), *rng.sample(range(hubs, self.total), self.total - hubs)]
-        return order[: self.small], order[: self.shared] + order[self.small :]
+        dealt = [order[: self.small], order[: self.shared] + order[self.small :]]
+        for _ in self.repeats[2:]:
+            kept = rng.uniform(0.4, 1)
+            dealt.append([key for key in rng.choice(dealt[:2]) if rng.random() < kept])
+        for own, repeats in zip(dealt, self.repeats, strict=True):
+            if repeats:
+                counts = [int(rng.expovariate(log1p(1 / repeats))) for _ in own]
+                own += [
+                    Duplicate(key) for key, n in zip(own, counts, strict=True) for _ in range(n)
+                ]
+        return dealt
 
 
 @dataclass

@@ -114,6 +114,6 @@ def test_a_cut_off_or_missing_file_is_named(folder, name):
 
 def test_a_later_format_is_refused(folder):
     record = json.loads((folder / "run.json").read_text())
-    (folder / "run.json").write_text(json.dumps(record | {"format_version": 2}))
-    with pytest.raises(InputError, match="run format 2"):
+    (folder / "run.json").write_text(json.dumps(record | {"format_version": 3}))
+    with pytest.raises(InputError, match="run format 3"):
         Run.open(folder)

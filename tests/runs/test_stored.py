@@ -18,13 +18,23 @@ STORED = Path(__file__).parent / "stored"
 RUNS = sorted(path.parent.name for path in STORED.glob("*/run.json"))
 
 
-def test_the_current_format_is_stored_with_each_kind_of_scores():
+def test_every_format_and_each_kind_of_scores_is_stored():
     records = [kgalign.Run.open(STORED / name).record for name in RUNS]
-    current = [record for record in records if record["format_version"] == FORMAT_VERSION]
-    assert {record["scores"] for record in current} == {*SCORES}
+    assert {record["format_version"] for record in records} == {*range(1, FORMAT_VERSION + 1)}
+    assert {record["scores"] for record in records} == {*SCORES}
 
 
-@pytest.mark.parametrize("name", RUNS)
+def test_a_stored_pool_gives_the_clusters_that_it_gave_then(tmp_path):
+    folder = STORED / "2-resolve"
+    run, rows = kgalign.Run.open(folder), read_rows(folder / "clusters.tsv")
+    assert run.evaluate(folder / "clusters.tsv", complete=True)["clusters"]["f1"] == 1
+    assert rows[1]["entity"] in succeed("explain", folder, rows[0]["entity"]).out
+    assert rows[0]["entity"] in run.report()
+    run.save(tmp_path / "copy")
+    assert read_rows(tmp_path / "copy" / "clusters.tsv") == rows
+
+
+@pytest.mark.parametrize("name", [name for name in RUNS if name.startswith("1-")])
 def test_a_stored_run_gives_what_it_gave_then(name, tmp_path, capsys):
     folder = STORED / name
     run, rows = kgalign.Run.open(folder), read_rows(folder / "alignment.tsv")

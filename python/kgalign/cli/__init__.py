@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import kgalign
-from kgalign.cli import aligning, results, setup
+from kgalign.cli import aligning, resolving, results, setup, updating
 from kgalign.errors import InputError
 
 _SECONDS_TO_BE_STOPPED = 10
@@ -32,6 +32,8 @@ for command in (
     aligning.demo,
     aligning.inspect,
     aligning.align,
+    resolving.resolve,
+    updating.update,
     results.evaluate,
     results.explain,
     results.report,

@@ -6,16 +6,28 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 import kgalign
 from kgalign.cli.options import (
     ConfigFile,
     Device,
+    KnownLinks,
+    LeftAttributes,
+    LeftSchema,
+    MinConfidence,
+    Model,
+    NewRun,
+    NoMemoryCheck,
     Overwrite,
+    Quiet,
     Resume,
+    Reviews,
+    RightAttributes,
+    RightSchema,
     Seed,
     Settings,
+    TextModel,
+    Types,
+    Without,
     argument,
     option,
     parse_settings,
@@ -82,11 +94,9 @@ def inspect(
 
 def align(
     left: Annotated[Path, argument("LEFT", "A graph, or a benchmark folder that holds both.")],
-    out: Annotated[Path, option("RUN", "The folder to write: new, or empty.")],
+    out: NewRun,
     right: Annotated[Path | None, argument("RIGHT", "The other graph.")] = None,
-    links: Annotated[
-        Path | None, option("FILE", "Pairs that are known to be the same, or not.")
-    ] = None,
+    links: KnownLinks = None,
     seed_ratio: Annotated[
         float | None,
         option(
@@ -95,45 +105,32 @@ def align(
             "Default: the folder's own split, else 1.",
         ),
     ] = None,
-    model: Annotated[
-        str | None, option("ibmea|otea|none", "What learns the embeddings. Default: ibmea.")
-    ] = None,
+    model: Model = None,
     matcher: Annotated[
         str | None,
         option("evidence|sinkhorn|csls|greedy", "What turns them into links. Default: evidence."),
     ] = None,
-    without: Annotated[
-        list[str] | None,
-        option("A,B", "Leave out structure, relations, attributes, values, names or images."),
-    ] = None,
-    min_confidence: Annotated[
-        float | None, option("P", "Keep the links with at least this confidence. Default: 0.5.")
-    ] = None,
+    without: Without = None,
+    min_confidence: MinConfidence = None,
     cardinality: Annotated[
-        str | None, option("one-to-one", "How many links an entity may have. Default: one-to-one.")
-    ] = None,
-    types: Annotated[
-        list[str] | None,
+        str | None,
         option(
-            "A,B", "Link only entities of these classes or tables. The rest are still evidence."
+            "auto|one-to-one|one-to-many|many-to-one|many-to-many",
+            "one-to-many lets a left entity have several links. Default: auto, which finds out "
+            "whether a source has duplicates.",
         ),
     ] = None,
-    review: Annotated[
-        list[Path] | None, option("FILE", "A filled-in file from `kgalign review`. Repeatable.")
-    ] = None,
+    types: Types = None,
+    review: Reviews = None,
     fold: Annotated[int, option("K", "Which of an OpenEA folder's splits. Default: 1.")] = 1,
-    left_schema: Annotated[
-        Path | None, option("FILE", "How to read LEFT: an edited file from `kgalign inspect`.")
-    ] = None,
-    right_schema: Annotated[Path | None, option("FILE", "The same, for RIGHT.")] = None,
-    left_attributes: Annotated[Path | None, option("FILE", "LEFT's values, in a table.")] = None,
-    right_attributes: Annotated[Path | None, option("FILE", "The same, for RIGHT.")] = None,
+    left_schema: LeftSchema = None,
+    right_schema: RightSchema = None,
+    left_attributes: LeftAttributes = None,
+    right_attributes: RightAttributes = None,
     names: Annotated[Path | None, option("FILE", "Names of both graphs' entities.")] = None,
     left_names: Annotated[Path | None, option("FILE", "Names of LEFT's entities.")] = None,
     right_names: Annotated[Path | None, option("FILE", "Names of RIGHT's entities.")] = None,
-    text_model: Annotated[
-        str | None, option("NAME", "A sentence-transformers model that compares names too.")
-    ] = None,
+    text_model: TextModel = None,
     images: Annotated[
         Path | None, option("PATH", "Both graphs' image vectors, or a folder of pictures.")
     ] = None,
@@ -148,10 +145,8 @@ def align(
     seed: Seed = None,
     resume: Resume = False,
     overwrite: Overwrite = False,
-    no_memory_check: Annotated[
-        bool, typer.Option("--no-memory-check", help="Start a job that seems too large to fit.")
-    ] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Show warnings, but no progress.")] = False,
+    no_memory_check: NoMemoryCheck = False,
+    quiet: Quiet = False,
 ) -> None:
     """Align two graphs, and write the links to RUN/alignment.tsv.
 
@@ -164,12 +159,9 @@ def align(
     from kgalign.linker import MATCHERS
     from kgalign.runtime import progress
 
-    given = parse_settings(settings)
-    if text_model is not None:
-        given["evidence.text_model"] = text_model
     config = make_config(
         config_file,
-        given,
+        parse_settings(settings, text_model),
         model=model,
         matcher=matcher,
         without=",".join(without) if without else None,

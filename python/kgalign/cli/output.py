@@ -46,13 +46,26 @@ def summary(run: Run, folder: Path | None) -> None:
     """What a run found, and how good that is as far as anyone can tell."""
     record, result = run.record, run.result
     found, seconds = len(result.found()), sum(record["stage_seconds"].values())
-    where = f": {folder / 'alignment.tsv'}" if folder else ""
-    show(f"Found {counted(found, 'new link')} in {seconds:.1f} s{where}", "bold")
-    if accepted := len(result.task.accepted_links):
+    what, file = counted(found, "new link"), "alignment.tsv"
+    if result.task.pooled:
+        what, file = counted(record["counts"]["clusters"], "cluster"), "clusters.tsv"
+    show(f"Found {what} in {seconds:.1f} s{f': {folder / file}' if folder else ''}", "bold")
+    if changes := record.get("updated"):
+        where = f": {folder / 'changes.tsv'}" if folder else ""
+        show(f"Added {counted(changes['added'], 'link')} and removed {changes['removed']:,}{where}")
+    for source, count in record.get("duplicates", {}).items():
+        if result.task.pooled:
+            show(f"{source} has {counted(count, 'duplicate')}.")
+        else:
+            show(
+                f"The {source} source has {counted(count, 'duplicate')}, and every copy is linked."
+            )
+    if accepted := len(result.task.once(result.task.accepted_links)):
         show(f"The alignment also has the {counted(accepted, 'link')} accepted in review.")
     if unsure := len(result.proposals.pairs) - found:
         threshold = record["config"]["min_confidence"]
-        show(f"Left out {unsure:,} more, with a confidence under {threshold}.")
+        more = counted(unsure, "merge") if result.task.pooled else f"{unsure:,} more"
+        show(f"Left out {more}, with a confidence under {threshold}.")
     if estimate := record["estimate"]:
         basis = "the links' confidence"
         if held_back := estimate["held_back"]:
@@ -74,17 +87,19 @@ def summary(run: Run, folder: Path | None) -> None:
 
 
 def metrics(scores: Metrics, title: str = "") -> None:
-    """The three protocols, as a table."""
-    show(f"{title:<28}{'Hits@1':>8}{'Hits@5':>8}{'Hits@10':>8}{'MRR':>8}", "bold")
+    """The three protocols, as a table. Clusters have no ranks."""
+    rated = {"links": "links"}
+    if "clusters" in scores:
+        rated = {"links": "pairs in one cluster", "clusters": "whole clusters"}
+    else:
+        show(f"{title:<28}{'Hits@1':>8}{'Hits@5':>8}{'Hits@10':>8}{'MRR':>8}", "bold")
     for protocol in ("test_pool", "all_entities"):
-        for direction, values in scores[protocol].items():
+        for direction, values in scores.get(protocol, {}).items():
             label = f"{protocol}, {direction}".replace("_", " ")
             show(f"{label:<28}" + "".join(f"{value:>8.3f}" for value in values.values()))
-    show(
-        "links: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}".format(
-            **scores["links"]
-        )
-    )
+    for key, label in rated.items():
+        line = "{}: precision {precision:.3f}, recall {recall:.3f}, F1 {f1:.3f}"
+        show(line.format(label, **scores[key]))
     if unjudged := scores["links"].get("unjudged"):  # A stored run may not have counted them.
         show(
             f"{counted(unjudged, 'link')} could not be judged: neither entity is in the reference. "
@@ -95,9 +110,12 @@ def metrics(scores: Metrics, title: str = "") -> None:
 def explanations(explained: Iterable[Explanation]) -> None:
     """Each candidate with its evidence."""
     for explanation in explained:
-        show(f"{_full(explanation.entity)}, in the {explanation.side} graph", "bold")
+        home = explanation.source or f"the {explanation.side} graph"
+        show(f"{_full(explanation.entity)}, in {home}", "bold")
+        _rows("cluster", [*map(_full, explanation.cluster)])
         if not explanation.candidates:
-            show("  No candidates: nothing in the other graph has any evidence in common with it.")
+            others = "no other entity" if explanation.source else "nothing in the other graph"
+            show(f"  No candidates: {others} has any evidence in common with it.")
         for number, candidate in enumerate(explanation.candidates, 1):
             show()
             show(f"{number}. {_full(candidate.partner)}", "bold")

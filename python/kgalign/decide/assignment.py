@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import expit
 
+from kgalign.decide.cardinality import Cardinality, share_out
 from kgalign.decide.pairs import PairSet
 from kgalign.graph import Floats
 
@@ -28,6 +29,8 @@ class Setting:
     """How many links there are among them. If that isn't known, EM estimates it."""
     sinkhorn: bool = False
     """Run Sinkhorn's iteration, whose probabilities are flatter, and not belief propagation."""
+    cardinality: Cardinality | None = None
+    """Unless it is one-to-one. The free entities then include those of the known links."""
 
     def prior_odds(self, matched: float) -> float:
         """What turns a score's odds into a pair's, when there are this many links."""
@@ -61,6 +64,9 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
 
     `score` is each pair's log-odds against no partner, for an entity as likely as not to have one.
     """
+    if setting.cardinality:
+        log_odds, matched = share_out(candidates.pairs, score, setting.cardinality)
+        return Assignment(log_odds, (np.exp(log_odds),) * 2, matched)
     left, right = candidates.ends
     likelihood = np.exp(np.clip(score, -_MAX_SCORE, _MAX_SCORE), dtype=np.float64)
     matched = setting.matched or min(setting.free) / 2

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from kgalign.graph import Floats, Indices, pair_keys
@@ -37,7 +38,7 @@ class PairSet:
 
     def totals(self, side: int, values: Floats) -> Floats:
         """The sum of the values of each entity's pairs."""
-        return np.bincount(self.ends[side], values, self.shape[side]).astype(float, copy=False)
+        return sums(self.ends[side], values, self.shape[side])
 
     def best(self, side: int, score: Floats, k: int) -> Indices:
         """[entities, k]: the positions of each entity's best pairs, best first, padded with -1."""
@@ -55,13 +56,14 @@ class PairSet:
 
     def mutual_best(self, score: Floats) -> Indices:
         """The ascending positions of the pairs that beat every other pair of both entities."""
-        wins = np.ones(len(self), bool)
-        for side, ends in enumerate(self.ends):
-            highest = np.full(self.shape[side], -np.inf, score.dtype)
-            np.maximum.at(highest, ends, score)
-            top = score == highest[ends]
-            wins &= top & (self.totals(side, top) == 1)[ends]
-        return np.flatnonzero(wins)
+        return np.flatnonzero(self.wins(0, score) & self.wins(1, score))
+
+    def wins(self, side: int, score: Floats) -> NDArray[np.bool_]:
+        """Which pairs beat every other pair of their entity on this side."""
+        highest = np.full(self.shape[side], -np.inf, score.dtype)
+        np.maximum.at(highest, self.ends[side], score)
+        top = score == highest[self.ends[side]]
+        return top & (self.totals(side, top) == 1)[self.ends[side]]
 
     def _top(self, side: int, score: Floats, k: int) -> csr_array:
         from kgalign.ops.sparse import top_entries  # evaluation has no need of torch
@@ -76,3 +78,8 @@ class PairSet:
         starts = np.searchsorted(self.ends[0], np.arange(self.shape[0] + 1))
         by_left = csr_array((np.arange(len(self)), self.ends[1], starts), shape=self.shape)
         return [(matrix.indptr, matrix.data) for matrix in (by_left, by_left.tocsc())]
+
+
+def sums(group: Indices, values: Floats, count: int) -> Floats:
+    """The sum of the values of each of so many groups."""
+    return np.bincount(group, values, count).astype(float, copy=False)

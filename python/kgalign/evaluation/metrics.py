@@ -16,11 +16,15 @@ def rank_metrics(ranks: Floats) -> dict[str, float]:
 
 def link_metrics(correct: NDArray[np.bool_], true_links: int) -> dict[str, float]:
     """Summarise the verdicts on the judged links. With none to judge, precision is 0."""
-    right = int(correct.sum())
+    return rates(int(correct.sum()), len(correct), true_links)
+
+
+def rates(right: int, found: int, true: int) -> dict[str, float]:
+    """Precision, recall and F1, from the counts."""
     return {
-        "precision": right / max(len(correct), 1),
-        "recall": right / true_links,
-        "f1": 2 * right / (len(correct) + true_links),
+        "precision": right / max(found, 1),
+        "recall": right / true,
+        "f1": 2 * right / (found + true),
     }
 
 

@@ -25,6 +25,10 @@ class Belief:
     """The log-odds without what the pair's neighbours say for it."""
     steady: Indices
     """The `sure` links of an earlier round, until they are outgrown: for slow learners."""
+    plural: bool = False
+    """Whether an entity may have several partners."""
+    clusters: Indices | None = None
+    """In a pool, the first entity of each entity's cluster."""
 
     @cached_property
     def known(self) -> Indices:
@@ -41,4 +45,16 @@ class Belief:
         """The known links, and those that are probably right."""
         likely = expit(self.log_odds) > _SURE
         links = self.pairs[likely]
-        return links[one_to_one(links) | np.isinf(self.log_odds[likely])]
+        known = np.isinf(self.log_odds[likely])
+        if self.clusters is not None:
+            return links[self.clusters[links[:, 0]] == self.clusters[links[:, 1]]]
+        return links if self.plural else links[one_to_one(links) | known]
+
+    @cached_property
+    def between(self) -> Indices:
+        """The sure links, less those of a pool's entities with themselves, which teach nothing."""
+        return self.sure if self.clusters is None else self.sure[np.not_equal(*self.sure.T)]
+
+    def folds(self, side: int, count: int) -> Indices:
+        """A fold for each entity of a side, so that what other folds teach owes it nothing."""
+        return (np.arange(self.shape[side]) if self.clusters is None else self.clusters) % count

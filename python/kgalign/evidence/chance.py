@@ -5,48 +5,81 @@ within each graph tell how many of those across are accidents. A house style or 
 that count too high, so it is a feature for the scorer to weigh, and never a test.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from kgalign.evidence.base import both_ends
-from kgalign.graph import Floats, Indices
+from kgalign.graph import Floats, Indices, Sources
 from kgalign.ops.sparse import Vectors, pair_dots
 from kgalign.search.sparse import nearest
 
 _CROWD = 5  # enough to tell one sibling from a whole series
+_LEVELS = 256  # of a cosine, at which the pairs are counted
 _MARGIN = 0.02  # cosines this close count as equal, so that the closest pair is not alone
 
 
-class Chance:
-    """The nearest neighbours of each row, across and within."""
+class _Side(NamedTuple):
+    """For each row, its source and its largest dot within that."""
 
-    def __init__(self, left: Vectors, right: Vectors) -> None:
-        self._across = _nearest(left, right, _CROWD + 2), _nearest(right, left, _CROWD + 2)
-        self._twin = [_nearest(own, own, 2, itself=True)[:, 0] for own in (left, right)]
-        self._sorted_twins = [np.sort(twin) for twin in self._twin]
-        self._sorted_across = np.sort(min(self._across, key=len)[:, 0])
-        self._others = [dots[:, 1:].sum(axis=1) for dots in self._across]
+    source: Indices
+    twin: Floats
+
+
+class Chance(ABC):
+    """The context of a cosine, from the nearest neighbours of each row."""
+
+    def __init__(self, across: list[Floats], twins: list[Floats], sides: list[_Side]) -> None:
+        """For each source: its rows' largest dots with another source, and within their own."""
+        levels, self._sides = np.linspace(0, 1, _LEVELS + 1), sides
+
+        def counts(dots: Floats) -> Floats:
+            return np.log(1.0 + len(dots) - np.searchsorted(np.sort(dots), levels - _MARGIN))
+
+        self._within, self._between = (np.array([*map(counts, own)]) for own in (twins, across))
+        self._size = np.log1p([len(dots) for dots in across])
+        self._usual = np.array([np.median(dots) for dots in across])
+
+    @staticmethod
+    def of(left: Vectors, right: Vectors, sources: Sources | None) -> "Chance":
+        """With `sources`, both sides are their pool."""
+        return _InPool(left, sources) if sources else _BetweenTwo(left, right)
 
     def __call__(self, name: str, cosine: Floats, pairs: Indices) -> dict[str, Floats]:
         """The context of pairs with these cosines."""
-        left, right = pairs.T
-        levels = np.linspace(0, 1, 257)
-        level = (np.clip(cosine, 0, 1) * 256).astype(np.int64)
-
-        def count(ordered: Floats) -> Floats:
-            return 1.0 + len(ordered) - np.searchsorted(ordered, levels - _MARGIN)
-
-        within = np.log([count(ordered) for ordered in self._sorted_twins])
-        across, size = np.log(count(self._sorted_across)), np.log1p(len(self._sorted_across))
+        level = (np.clip(cosine, 0, 1) * _LEVELS).astype(np.int64)
+        (left, left_twin), (right, right_twin) = (
+            (side.source[ends], side.twin[ends])
+            for side, ends in zip(self._sides, pairs.T, strict=True)
+        )
+        within, between = (
+            (own[left, level] + own[right, level]) / 2 for own in (self._within, self._between)
+        )
         return {
             name: cosine,
             **both_ends(
                 f"crowding by {name}", *(self._crowding(side, cosine, pairs) for side in (0, 1))
             ),
-            **both_ends(f"twin by {name}", self._twin[0][left], self._twin[1][right]),
-            f"excess by {name}": (across - within.mean(axis=0))[level],
-            f"chance by {name}": (within.mean(axis=0) - size)[level],
-            f"usual by {name}": np.full(len(pairs), np.median(self._sorted_across)),
+            **both_ends(f"twin by {name}", left_twin, right_twin),
+            f"excess by {name}": between - within,
+            f"chance by {name}": within - (self._size[left] + self._size[right]) / 2,
+            f"usual by {name}": np.minimum(self._usual[left], self._usual[right]),
         }
+
+    @abstractmethod
+    def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
+        """How near the next few rows are to this end of each pair."""
+
+
+class _BetweenTwo(Chance):
+    def __init__(self, left: Vectors, right: Vectors) -> None:
+        self._across = _nearest(left, right, _CROWD + 2), _nearest(right, left, _CROWD + 2)
+        self._others = [dots[:, 1:].sum(axis=1) for dots in self._across]
+        twins = [_nearest(own, own, 2, np.not_equal)[:, 0] for own in (left, right)]
+        sides = [_Side(np.full(len(twin), side), twin) for side, twin in enumerate(twins)]
+        super().__init__([min(self._across, key=len)[:, 0]] * 2, twins, sides)
 
     def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
         """The mean of an entity's next few cosines, after its closest and this pair's own.
@@ -60,12 +93,42 @@ class Chance:
         return (self._others[side][own] - skipped) / _CROWD
 
 
-def _nearest(own: Vectors, other: Vectors, k: int, itself: bool = False) -> Floats:
-    """[rows, k]: each row's largest dots with the others, largest first, or 0."""
+class _InPool(Chance):
+    """An entity may have a partner in every other source, so its crowd is that of its own.
+
+    A pair within one source has no context: there, the close pairs are what is sought.
+    """
+
+    def __init__(self, rows: Vectors, sources: Sources) -> None:
+        self._source = source = sources.of_entity
+        within = np.zeros((len(source), _CROWD + 1), np.float32)
+        across: Floats = np.zeros(len(source))
+        if len(sources.sizes) > 1:
+            across = _nearest(rows, rows, _CROWD + 2, lambda a, b: source[a] != source[b])[:, 0]
+            for size, end in zip(sources.sizes, np.cumsum(sources.sizes), strict=True):
+                own = rows[end - size : end]
+                within[end - size : end] = _nearest(own, own, _CROWD + 1, np.not_equal)
+        self._crowd = within[:, :_CROWD].mean(axis=1)
+        ends, twin = np.cumsum(sources.sizes)[:-1], within[:, 0]
+        super().__init__(np.split(across, ends), np.split(twin, ends), [_Side(source, twin)] * 2)
+
+    def __call__(self, name: str, cosine: Floats, pairs: Indices) -> dict[str, Floats]:
+        apart = np.not_equal(*self._source[pairs].T)
+        context = super().__call__(name, cosine, pairs)
+        return {key: values * apart for key, values in context.items()} | {name: cosine}
+
+    def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
+        return self._crowd[pairs[:, side]]
+
+
+def _nearest(
+    own: Vectors, other: Vectors, k: int, counts: Callable[[Indices, Indices], Any] | None = None
+) -> Floats:
+    """[rows, k]: each row's largest dots in the pairs that count, largest first, or 0."""
     size = own.shape[0]
     pairs = nearest(own, other, [(np.arange(size), k)], np.arange(other.shape[0]))
-    if itself:
-        pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+    if counts:
+        pairs = pairs[counts(*pairs.T)]
     dots = pair_dots(own, other, pairs)
     order = np.lexsort((-dots, pairs[:, 0]))
     rows, largest = pairs[order, 0], np.zeros((size, k), np.float32)

@@ -14,7 +14,7 @@ from kgalign.features.reading import read_values
 from kgalign.features.sparse import count_matrix, indicator, shares_of_rows
 from kgalign.features.text import bare_ngram_counts, word_counts
 from kgalign.features.values import Values, parse_values
-from kgalign.graph import Indices, Task, positions
+from kgalign.graph import Indices, Sources, Task, positions
 from kgalign.io.terms import mask
 
 _FRAGMENT = 4  # characters: fewer are found by accident in any long text
@@ -34,22 +34,27 @@ class Corpus:
     vocabulary: pa.StringArray
     value_codes: list[Indices]
     name_codes: list[Indices]
+    sources: Sources | None
+    """If both graphs are one pool."""
 
     @classmethod
     def of(cls, task: Task, values: bool, names: bool) -> "Corpus":
         """The task must be `named`. What is not wanted is empty."""
-        graphs = task.left, task.right
+        graphs, sides = ([task.left], 2) if task.pooled else ([task.left, task.right], 1)
         nothing = np.empty(0, np.int64), pa.array([], pa.string())
         read = [
             read_values(graph, names) if values else parse_values(graph.literals[:0])
             for graph in graphs
         ]
         called = [all_names(graph) if names else Names(*nothing, nothing[1]) for graph in graphs]
+        read, called = read * sides, called * sides
         texts = [part.text for part in read] + [part.text for part in called]
         encoded = pa.concat_arrays(texts).dictionary_encode()
         ends = np.cumsum([len(part) for part in texts])[:-1]
         codes = np.split(encoded.indices.to_numpy().astype(np.int64), ends)
-        return cls(task.sizes, read, called, encoded.dictionary, codes[:2], codes[2:])
+        return cls(
+            task.sizes, read, called, encoded.dictionary, codes[:2], codes[2:], task.left.sources
+        )
 
     @cached_property
     def following(self) -> Indices:

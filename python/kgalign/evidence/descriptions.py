@@ -44,7 +44,7 @@ class Descriptions(Evidence):
             np.bincount(values.entity, minlength=size) > 0
             for values, size in zip(corpus.values, corpus.sizes, strict=True)
         ]
-        self._chance = Chance(*self._words)
+        self._chance = Chance.of(*self._words, corpus.sources)
         self._codes = Codes.in_values(corpus)
         self._rare = _rare_values(corpus)
         self._alike = _alike_attributes(corpus)

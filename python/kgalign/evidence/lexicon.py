@@ -40,25 +40,23 @@ class Lexicon(Evidence):
         self._comparison = Comparison()
 
     def compare(self, belief: Belief, state: State) -> Comparison:
-        if belief.steady is not self._learnt_from:
+        if self._learnt_from is None or not np.array_equal(belief.steady, self._learnt_from):
             self._learnt_from = belief.steady
             links = belief.steady[:: len(belief.steady) // _MAX_LINKS + 1]
             left, right = self._names
             self._comparison = comparison = Comparison()
-            comparison.add_dot(
-                Feature("names", "forward"), _rewritten(left, right, links), right, search=True
-            )
-            comparison.add_dot(
-                Feature("names", "backward"), left, _rewritten(right, left, links[:, ::-1])
-            )
+            count = int(np.clip(_LINKS_READ // len(links), *_FOLDS)) if len(links) else 1
+            forward = _rewritten(left, right, links, belief.folds(0, count))
+            backward = _rewritten(right, left, links[:, ::-1], belief.folds(1, count))
+            comparison.add_dot(Feature("names", "forward"), forward, right, search=True)
+            comparison.add_dot(Feature("names", "backward"), left, backward)
         return self._comparison
 
 
-def _rewritten(source: csr_array, target: csr_array, links: Indices) -> csr_array:
+def _rewritten(source: csr_array, target: csr_array, links: Indices, fold: Indices) -> csr_array:
     """Each source name in the target's n-grams, learnt without the name's own link."""
-    folds = int(np.clip(_LINKS_READ // max(len(links), 1), *_FOLDS)) if len(links) else 1
-    fold, parts = np.arange(source.shape[0]) % folds, []
-    for left_out in range(folds):
+    parts = []
+    for left_out in range(fold.max() + 1):
         known = links[fold[links[:, 0]] != left_out]
         seen = [names[known[:, side]].sign() for side, names in enumerate((source, target))]
         seen = [scale_columns(part, (part.sum(axis=0) + _SMOOTHING) ** -0.5) for part in seen]

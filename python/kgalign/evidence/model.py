@@ -9,12 +9,9 @@ from torch.nn.functional import normalize
 from kgalign.evidence.base import Comparison, Evidence, Feature, Index, State
 from kgalign.evidence.belief import Belief
 from kgalign.evidence.chance import Chance
-from kgalign.graph import Floats, Indices
+from kgalign.graph import Floats, Indices, Sources
 from kgalign.models import Embeddings
 from kgalign.ops.sparse import pair_dots
-from kgalign.search import csls, dense
-
-_NEIGHBOURS = 3  # that measure an entity's hubness, as for the csls matcher
 
 
 def only_model(features: Iterable[Feature]) -> bool:
@@ -23,7 +20,7 @@ def only_model(features: Iterable[Feature]) -> bool:
 
 
 class ModelEvidence(Evidence):
-    """The cosine in each of the model's spaces, and by CSLS its lead over the entities' others.
+    """The cosine in each of the model's spaces.
 
     A model can only repeat the links that it was `taught`, so it has no say about their entities.
     Nor has it about one that it never saw, whose vector is zero.
@@ -39,16 +36,11 @@ class ModelEvidence(Evidence):
             if space is not None
         ]
         comparison.indexes += map(Index, spaces)
-        hubness = [
-            csls.hubness(own, other, _NEIGHBOURS, dense.nearest).numpy(force=True)
-            for own, other in (spaces[0], spaces[-1][::-1])
-        ]
 
         def measure(pairs: Indices) -> dict[str, Floats]:
             heard = fresh[0][pairs[:, 0]] & fresh[1][pairs[:, 1]]
             cosine = np.mean([pair_dots(*vectors, pairs) for vectors in spaces], axis=0)
-            lead = csls.score(cosine, hubness[0][pairs[:, 0]], hubness[1][pairs[:, 1]])
-            return {"heard": heard, "cosine": cosine * heard, "lead": lead * heard}
+            return {"heard": heard, "cosine": cosine * heard}
 
         comparison.add_all("model", measure)
 
@@ -59,8 +51,8 @@ class ModelEvidence(Evidence):
 class Meanings(Evidence):
     """The cosine of the main names' unit vectors, which are zero for the nameless."""
 
-    def __init__(self, left: Tensor, right: Tensor) -> None:
-        chance = Chance(left, right)
+    def __init__(self, left: Tensor, right: Tensor, sources: Sources | None) -> None:
+        chance = Chance.of(left, right, sources)
         named = [vectors.any(dim=1).cpu().numpy() for vectors in (left, right)]
 
         def measure(pairs: Indices) -> dict[str, Floats]:

@@ -51,10 +51,10 @@ class NameEvidence(Evidence):
         self._fragments = shares_of_rows(self._weights) @ corpus.word_fragments
         self._rarest = indicator(shortened(self._weights, 1)) @ corpus.word_fragments
         self._entity_words = [indicator(texts @ corpus.words[0]) for texts in corpus.texts]
-        self._namesakes = np.log(
-            np.concatenate([*(np.bincount(code)[code] for code in corpus.name_codes), [1]])
+        self._namesakes = np.log(np.concatenate([*map(_namesakes, (0, 1), [corpus] * 2), [1]]))
+        self._chance = Chance.of(
+            table.characters[table.main[0]], table.characters[table.main[1]], corpus.sources
         )
-        self._chance = Chance(*(table.characters[main] for main in table.main))
         self._codes = Codes.in_names(corpus)
         static = Comparison(objections=[lambda pairs: self._other_in_series(table.closest(pairs))])
         static.add_all(KIND, self._measure)
@@ -165,3 +165,12 @@ class NameEvidence(Evidence):
                 times / (np.bincount(word, linked)[word] - linked + _PRIOR_LINKS)
             )
         return with_values(words, costs)
+
+
+def _namesakes(side: int, corpus: Corpus) -> Indices:
+    """For each of a side's names, how many entities of its source have it."""
+    code = corpus.name_codes[side]
+    if corpus.sources:
+        keys = corpus.sources.of_entity[corpus.names[side].entity] << 32 | code
+        code = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(code)[code]

@@ -105,7 +105,7 @@ class Neighbours(Evidence):
         return comparison
 
     def _typed_evidence(self, belief: Belief) -> Comparison:
-        translation = translate(*self._facts, belief.sure, belief.sure)
+        translation = translate(*self._facts, belief.between, belief.sure)
         comparison = shared_facts(KIND, *self._facts, translation, belief.soft)
         left, right = self._relations
         comparison.correspondences = [

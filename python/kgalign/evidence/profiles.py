@@ -41,21 +41,21 @@ class Profiles(Evidence):
             ]
 
     def compare(self, belief: Belief, state: State) -> Comparison:
-        links = belief.sure[:: len(belief.sure) // _MAX_LINKS + 1]
+        links = belief.between[:: len(belief.between) // _MAX_LINKS + 1]
         comparison = Comparison()
         for feature, profiles in self._profiles.items():
-            comparison.add_dot(feature, *_correlated(profiles, links))
+            comparison.add_dot(feature, *_correlated(profiles, links, belief.folds(0, 2)))
         return comparison
 
 
-def _correlated(profiles: list[Tensor], links: Indices) -> tuple[Tensor, Tensor]:
+def _correlated(profiles: list[Tensor], links: Indices, fold: Indices) -> tuple[Tensor, Tensor]:
     """Both graphs' profiles as unit vectors in one space, which no entity's own link has shaped.
 
     Each half of the left entities has a space of its own, learnt from the other half's links.
     """
-    fold = torch.arange(len(profiles[0])) % 2
-    halves = [_canonical(profiles, links[links[:, 0] % 2 != half]) for half in (0, 1)]
-    left = torch.cat([own * (fold == half)[:, None] for half, (own, _) in enumerate(halves)], 1)
+    halves = [_canonical(profiles, links[fold[links[:, 0]] != half]) for half in (0, 1)]
+    inside = torch.from_numpy(fold)[:, None]
+    left = torch.cat([own * (inside == half) for half, (own, _) in enumerate(halves)], 1)
     return left, torch.cat([right for _, right in halves], 1)
 
 

@@ -25,9 +25,12 @@ _LABEL_TEXT = rf"{LABEL}|(?i)[/#:](literalForm|value)$"
 
 def named(task: Task) -> Task:
     """The task with each graph's `names` filled in by `entity_names`, from label nodes too."""
-    graphs = task.left, task.right
-    left, right = (replace(graph, names=entity_names(fold(graph)[0])) for graph in graphs)
-    return replace(task, left=left, right=right)
+    return replace(task, left=with_names(task.left), right=with_names(task.right))
+
+
+def with_names(graph: KnowledgeGraph) -> KnowledgeGraph:
+    """The same for one graph. A pool's sources were named apart, by their own schemas."""
+    return graph if graph.sources else replace(graph, names=entity_names(fold(graph)[0]))
 
 
 def fold(graph: KnowledgeGraph) -> tuple[KnowledgeGraph, NDArray[np.bool_]]:

@@ -9,9 +9,18 @@ from kgalign.graph.knowledge_graph import (
     Indices,
     KnowledgeGraph,
     Side,
+    Sources,
     positions,
 )
-from kgalign.graph.links import among, distinct_links, no_links, one_to_one, pair_keys, unlinked
+from kgalign.graph.links import (
+    among,
+    both_ways,
+    distinct_links,
+    no_links,
+    one_to_one,
+    pair_keys,
+    unlinked,
+)
 from kgalign.graph.summary import SetAside, SourceRead, Summary
 from kgalign.graph.synthetic import synthetic_pair
 from kgalign.graph.task import Task
@@ -27,9 +36,11 @@ __all__ = [
     "SetAside",
     "Side",
     "SourceRead",
+    "Sources",
     "Summary",
     "Task",
     "among",
+    "both_ways",
     "distinct_links",
     "no_links",
     "one_to_one",

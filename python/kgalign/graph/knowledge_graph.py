@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -48,6 +49,18 @@ class Images:
     """[k, d]"""
 
 
+@dataclass(frozen=True)
+class Sources:
+    """The sources that were pooled in a graph. Their entities follow each other in this order."""
+
+    names: tuple[str, ...]
+    sizes: tuple[int, ...]
+
+    @cached_property
+    def of_entity(self) -> Indices:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class KnowledgeGraph:
     """Entities, the relations between them, and their attributes.
@@ -72,6 +85,8 @@ class KnowledgeGraph:
     name if it is called so."""
     tables: Mapping[str, str] = field(default_factory=dict)
     """For each table of a folder that has one, the prefix of its rows' identifiers."""
+    sources: Sources | None = None
+    """If it is a pool of sources to resolve. Two of them may spell an identifier alike."""
 
     def __post_init__(self) -> None:
         count = self.num_entities
@@ -94,6 +109,30 @@ class KnowledgeGraph:
                     f"images.vectors must be float32 [{len(rows)}, d], "
                     f"not {vectors.dtype} {list(vectors.shape)}."
                 )
+
+    @cached_property
+    def identifiers(self) -> pa.StringArray:
+        """What users call the entities. In a pool of several sources, an IRI that only one has
+        stands as it is, and any other is `qualified`.
+        """
+        if self.sources is None or len(self.sources.names) == 1:
+            return self.entities
+        is_iri = np.asarray(pc.match_substring(self.entities, "://"))
+        return pc.if_else(is_iri & ~self.clashing, self.entities, self.qualified)
+
+    @cached_property
+    def qualified(self) -> pa.StringArray:
+        """Each of a pool's entities as `source:entity`, and any other graph's as it is."""
+        if self.sources is None:
+            return self.entities
+        source = pa.array(self.sources.names).take(self.sources.of_entity)
+        return pc.binary_join_element_wise(source, self.entities, ":")
+
+    @cached_property
+    def clashing(self) -> NDArray[np.bool_]:
+        """Which of a pool's entities are spelt like one of another source."""
+        code = self.entities.dictionary_encode().indices.to_numpy()
+        return np.bincount(code)[code] > 1
 
     @property
     def num_entities(self) -> int:

@@ -29,6 +29,12 @@ def distinct_links(*links: Indices, without: Indices | None = None) -> Indices:
     return np.column_stack([keys >> 32, keys & 0xFFFFFFFF])
 
 
+def both_ways(links: Indices) -> Indices:
+    """A pool's links and their reverses, sorted, less any of an entity with itself."""
+    links = links[links[:, 0] != links[:, 1]]
+    return distinct_links(links, links[:, ::-1])
+
+
 def one_to_one(links: Indices) -> NDArray[np.bool_]:
     """Which links share no entity with another."""
     left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)

@@ -66,6 +66,25 @@ def _unpack(keys: Indices, sizes: list[int]) -> Indices:
     return rows
 
 
+def digests(
+    owner: Indices, columns: Sequence[NDArray[np.integer] | int], size: int
+) -> NDArray[np.uint64]:
+    """For each owner, a hash of its rows that does not depend on their order."""
+    mixed, totals = np.zeros(len(owner), np.uint64), np.zeros(size, np.uint64)
+    for column in columns:
+        mixed = scrambled(mixed + np.asarray(column).astype(np.uint64))
+    np.add.at(totals, owner, mixed)
+    return totals
+
+
+def scrambled(keys: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """A distinct number for each key, in no order: SplitMix64's output function."""
+    mixed = keys.astype(np.uint64) + np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
+    return mixed ^ mixed >> np.uint64(31)
+
+
 def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """Every number of each range, after the position of the range that it is in."""
     owner = np.repeat(np.arange(len(counts)), counts)

@@ -49,9 +49,18 @@ class Task:
         return self.left.num_entities, self.right.num_entities
 
     @property
+    def pooled(self) -> bool:
+        """Whether both graphs are one pool of sources. Each link is then there both ways round."""
+        return self.left.sources is not None
+
+    @property
     def known_links(self) -> Indices:
         """The links that the user gave for training or validation."""
         return np.concatenate([self.seed_links, self.validation_links])
+
+    def once(self, links: Indices) -> Indices:
+        """One of its sets of links, with each of a pool's only one way round."""
+        return links[links[:, 0] < links[:, 1]] if self.pooled else links
 
     @property
     def unlinked(self) -> tuple[Indices, Indices]:

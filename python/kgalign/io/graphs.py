@@ -31,14 +31,22 @@ class Reading:
 
 
 def read_graph(
-    source: SourceLike, attributes: SourceLike | None, choices: Choices, side: Side, log: Log
+    source: SourceLike,
+    attributes: SourceLike | None,
+    choices: Choices,
+    side: Side,
+    log: Log,
+    option: str = "",
 ) -> KnowledgeGraph:
-    """Read a graph, with any table of attributes beside it. Refuses one that leaves a doubt."""
+    """Read a graph, with any table of attributes beside it. Refuses one that leaves a doubt.
+
+    `option` is the one that takes its schema, unless that is its side's.
+    """
     reading = read_source(source, attributes, choices, side, log)
     if reading.graph is None:
         raise InputError(
             f"{reading.doubts[0]} in a schema, which `kgalign inspect` prints for you to edit and "
-            f"--{side}-schema takes."
+            f"{option or f'--{side}-schema'} takes."
         )
     return reading.graph
 

@@ -15,7 +15,7 @@ from kgalign.io.layouts.base import Benchmark
 from kgalign.io.limits import within_text_limit
 from kgalign.io.links import read_link_rows
 from kgalign.io.links.resolve import resolve_judged
-from kgalign.io.links.review import apply_reviews
+from kgalign.io.links.review import apply_reviews, listed_reviews
 from kgalign.io.links.stated import take_stated_links, with_stated_links
 from kgalign.io.log import Log
 from kgalign.io.names import read_names
@@ -83,9 +83,7 @@ def load(
     task = with_stated_links(task, stated, log)
     if seed_ratio is not None:
         task = task.split(seed_ratio, seed)
-    if review is not None:
-        is_list = isinstance(review, list | tuple) and all(map(as_path, review))
-        task = apply_reviews(task, review if is_list else [review], log)
+    task = apply_reviews(task, listed_reviews(review), log)
 
     left_names, right_names = _per_side(names, read_names, keys, log)
     left_images, right_images = _per_side(_or_own(images, inputs.images), read_images, keys, log)

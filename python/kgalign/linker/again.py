@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.nn.functional import pad
 
+from kgalign.decide.clusters import components
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task, distinct_links, pair_keys, positions
 from kgalign.linker.base import Matching, Plan
@@ -29,8 +30,8 @@ class Learnt:
     trained: Trained | None
 
 
-def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
-    """Link the task without fitting anything."""
+def match_again(learnt: Learnt, task: Task, plan: Plan, altered: bool = False) -> Matching:
+    """Link the task without fitting anything. Its entities' facts may have been `altered`."""
     prepared, linker, trained = prepare(task, plan), learnt.linker, learnt.trained
     old, places = learnt.task, _places(task, learnt.task)
     same = task.sizes == old.sizes and all((own == np.arange(len(own))).all() for own in places)
@@ -38,14 +39,14 @@ def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
         # The model's own weights have rows for the old entities.
         embeddings, weights = _rows(trained.embeddings, places), trained.weights if same else {}
         trained = replace(trained, embeddings=embeddings, weights=weights)
-        prepared.add_model(embeddings, _moved(linker.guessed, old, task)[0])
+        prepared.add_model(embeddings, moved(linker.guessed, old, task)[0])
     if differing := prepared.evidence.keys() ^ (linker.states.keys() - {"classes"}):
         raise InputError(
             f"These sources are not like the run's: only one of the two has {min(differing)} "
             "as evidence. Align them afresh."
         )
     known = distinct_links(task.known_links)
-    if not same or not np.array_equal(known, linker.belief.known):
+    if altered or not same or not np.array_equal(known, linker.belief.known):
         standing = _carried(learnt, prepared).knowing(prepared, known)
         linker = believing(settle("again", standing, prepared, None, _ROUNDS), prepared)
     return replace(link(linker, prepared, plan), trained=trained)
@@ -54,9 +55,9 @@ def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
 def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
     """The new task's pairs, scored on the old links whose entities are still there."""
     old, task = learnt.linker, prepared.task
-    pairs, rows = _moved(old.belief.pairs, learnt.task, task)
+    pairs, rows = moved(old.belief.pairs, learnt.task, task)
     steady, shortlist, guessed = (
-        _moved(links, learnt.task, task)[0]
+        moved(links, learnt.task, task)[0]
         for links in (old.belief.steady, old.shortlist, old.guessed)
     )
     # What was known to the old run is only very likely now, unless the task gives it again.
@@ -66,6 +67,9 @@ def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
     belief = replace(
         old.belief, shape=task.sizes, pairs=pairs, log_odds=log_odds, unaided=unaided, steady=steady
     )
+    if task.pooled:
+        sure = moved(old.belief.sure, learnt.task, task)[0]
+        belief = replace(belief, clusters=components(sure, task.sizes[0]))
     shortlist = distinct_links(shortlist, pairs)
     linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, matched=None)
     scored = linker.predict(prepared)[0].scored
@@ -75,18 +79,18 @@ def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
 def _places(task: Task, other: Task) -> tuple[Indices, Indices]:
     """Where each of the task's left and right entities is in the other, or -1."""
     return (
-        positions(task.left.entities, other.left.entities),
-        positions(task.right.entities, other.right.entities),
+        positions(task.left.qualified, other.left.qualified),
+        positions(task.right.qualified, other.right.qualified),
     )
 
 
-def _moved(pairs: Indices, old: Task, new: Task) -> tuple[Indices, Indices]:
+def moved(pairs: Indices, old: Task, new: Task) -> tuple[Indices, Indices]:
     """The pairs that the new task still has, sorted by its numbers, and their old rows."""
     left, right = _places(old, new)
-    moved = np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]])
-    rows = np.flatnonzero((moved >= 0).all(axis=1))
-    rows = rows[np.argsort(pair_keys(moved[rows]))]
-    return moved[rows], rows
+    ends = np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]])
+    rows = np.flatnonzero((ends >= 0).all(axis=1))
+    rows = rows[np.argsort(pair_keys(ends[rows]))]
+    return ends[rows], rows
 
 
 def _rows(embeddings: Embeddings, places: tuple[Indices, Indices]) -> Embeddings:

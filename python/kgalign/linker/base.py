@@ -80,6 +80,13 @@ class Plan:
     types: tuple[str, ...]
     device: torch.device
     seed: int
+    cardinality: str = "one-to-one"
+
+    @property
+    def duplicated(self) -> tuple[bool, bool]:
+        """Whether the left and the right source are said to have duplicates."""
+        left, _, right = self.cardinality.partition("-to-")
+        return left == "many", right == "many"
 
 
 class Match(Protocol):

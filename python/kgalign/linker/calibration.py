@@ -14,7 +14,7 @@ from scipy.special import expit, log_expit
 
 from kgalign.decide.assignment import assign
 from kgalign.decide.links import ScoredPairs
-from kgalign.graph import Floats, Indices, Task, among, distinct_links, one_to_one
+from kgalign.graph import Floats, Indices, Task, among, both_ways, distinct_links, one_to_one
 
 _MAX_HELD_BACK = 3000  # more would do the evidence more good as known links
 ENOUGH_HELD_BACK = 50
@@ -179,10 +179,11 @@ def hold_back(task: Task, share: float, rng: np.random.Generator) -> tuple[Indic
     A folder's validation links are the first to be held back. Links from a review never are,
     since they were chosen for being hard.
     """
-    links = rng.permutation(distinct_links(task.known_links))
+    links = rng.permutation(task.once(distinct_links(task.known_links)))
     links = links[np.argsort(~among(links, task.validation_links), kind="stable")]
     eligible = np.flatnonzero(one_to_one(links) & ~among(links, task.accepted_links))
     least = min(ENOUGH_HELD_BACK, len(eligible) - _ENOUGH_ANCHORS)
     count = int(np.clip(share * len(eligible), least, _MAX_HELD_BACK))
     held = eligible[:count]
-    return np.delete(links, held, axis=0), links[held]
+    anchors, held = np.delete(links, held, axis=0), links[held]
+    return (both_ways(anchors), both_ways(held)) if task.pooled else (anchors, held)

@@ -5,38 +5,52 @@ import numpy as np
 from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Index
 from kgalign.evidence.belief import Belief
-from kgalign.graph import Indices, distinct_links
+from kgalign.graph import Indices, both_ways, distinct_links, no_links
 from kgalign.linker.scope import Scope
 from kgalign.search.sparse import nearest
 
 _FOUND = 48  # new candidates for an entity, shared out among the indexes
 _MIN_FOUND = 5  # from each index, however many there are
+_MIN_FOUND_WITH_MODEL = 8  # which finds a few more partners, and costs little beside the training
 _FOUND_WHEN_SETTLED = 2  # enough for a better partner to turn up, and for the scorer's decoys
+_MOST_ROOM = 16  # so that time grows no faster than the sources: a cluster needs only some pairs
 _SETTLED = 2.2  # the log-odds of 0.9
 
 
 def find_candidates(
-    indexes: list[Index], belief: Belief, shortlist: Indices, scope: Scope
+    indexes: list[Index],
+    belief: Belief,
+    shortlist: Indices,
+    scope: Scope,
+    duplicated: tuple[bool, bool],
+    with_model: bool,
 ) -> PairSet:
-    """The shortlist, and each entity's nearest among those that are not yet settled."""
+    """The shortlist, and each entity's nearest among those that are not yet settled.
+
+    An entity is never settled if its partners' source has duplicates.
+    """
     is_settled = belief.log_odds > _SETTLED
-    open_ = scope.free(belief.pairs[is_settled])
+    free, everyone = scope.free(belief.pairs[is_settled]), scope.free(no_links())
+    open_ = [everyone[side] if duplicated[1 - side] else free[side] for side in (0, 1)]
     settled = belief.pairs[is_settled & np.isfinite(belief.log_odds)]
-    count = max(_FOUND // max(len(indexes), 1), _MIN_FOUND)
+    count = max(_FOUND // max(len(indexes), 1), _MIN_FOUND_WITH_MODEL if with_model else _MIN_FOUND)
+    # In a pool an entity also finds itself, and has a partner to find in each source.
+    room = min(1 + len(scope.sources.sizes) // 3, _MOST_ROOM) if scope.sources else 0
     parts = [shortlist]
     for vectors, owners in indexes:
-        for side, order in enumerate((1, -1)):
-            entities = [open_[side], settled[:, side], open_[1 - side]]
+        for side, order in enumerate((1,) if scope.pooled else (1, -1)):
+            entities = [open_[side], np.setdiff1d(settled[:, side], open_[side]), open_[1 - side]]
             sides = side, side, 1 - side
             if owners:
                 entities = [
                     np.flatnonzero(np.isin(owners[own], chosen))
                     for own, chosen in zip(sides, entities, strict=True)
                 ]
-            asking = [(entities[0], count), (entities[1], _FOUND_WHEN_SETTLED)]
+            asking = [(entities[0], count + room), (entities[1], _FOUND_WHEN_SETTLED)]
             found = nearest(vectors[side], vectors[1 - side], asking, entities[2])[:, ::order]
             if owners:
                 found = np.column_stack([owners[0][found[:, 0]], owners[1][found[:, 1]]])
             parts.append(found)
-    pairs = distinct_links(*parts)
+    pairs = distinct_links(*parts, without=belief.known if belief.plural else None)
+    pairs = both_ways(pairs) if scope.pooled else pairs
     return PairSet(pairs[scope.allows(pairs)], belief.shape)

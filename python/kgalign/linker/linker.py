@@ -15,11 +15,13 @@ from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, no_links
 from kgalign.linker.calibration import Calibration
 from kgalign.linker.candidates import find_candidates
+from kgalign.linker.general import DUPLICATES
 from kgalign.linker.prepared import Prepared
 from kgalign.linker.scorer import Scorer
 
 _PAIRS_A_BLOCK = 1 << 18  # whose features are held at once: about 100 MB
 _LARGE = 5000  # entities; the general scorer has seen few larger graphs, and must not extrapolate
+_KEPT_IN_CLUSTER = 64  # likely ones in a pool, so that those between a cluster's parts count too
 _KEPT = 16  # candidates of an entity that enter the assignment; a partner is hardly ever lower
 
 
@@ -41,6 +43,11 @@ class Linker:
     sinkhorn: bool = False
     guessed: Indices = field(default_factory=no_links)
     """The found links that the model was trained on, and so has no say about."""
+    lessons: int = 0
+    """How many rounds have let found links teach the scorer. None do while the links still spread
+    along the edges from the easy entities: it would learn that all links are like those."""
+    duplicated: tuple[bool, bool] = (False, False)
+    """Whether the left and the right source may have duplicates that are not exact copies."""
 
     def state(self) -> dict[str, Any]:
         """As arrays, numbers and text."""
@@ -70,29 +77,72 @@ class Linker:
             partial(self.calibration.confidence, scored, len(self.belief.known)),
             partial(self.contributions, comparison),
             self.calibration.held_back,
+            prepared.scope.rejected,
         )
         return prediction, comparison
 
     def compare(self, prepared: Prepared) -> Comparison:
         """How to find and measure pairs."""
-        comparison = Comparison()
-        size = np.log(np.minimum(self.belief.shape, _LARGE)).mean()
-        comparison.add(Feature("prior", "size"), lambda pairs: np.full(len(pairs), size))
+        comparison = self.priors(prepared)
         for name, evidence in prepared.evidence.items():
             comparison += evidence.compare(self.belief, self.states[name])
         return comparison
 
+    def priors(self, prepared: Prepared) -> Comparison:
+        """The features that tell the scorer what kind of job this is."""
+        comparison = Comparison()
+        size = np.log(np.minimum(self.belief.shape, _LARGE)).mean()
+        comparison.add(Feature("prior", "size"), partial(_constant, size))
+        if any(self.duplicated):
+            for feature, holds in (
+                (DUPLICATES, True),
+                (Feature("prior", "duplicates in both"), all(self.duplicated)),
+                (Feature("prior", "pooled"), prepared.task.pooled),
+            ):
+                comparison.add(feature, partial(_constant, holds))
+        if sources := prepared.task.left.sources:
+            same = Feature("prior", "same source")
+            comparison.add(same, lambda pairs: np.equal(*sources.of_entity[pairs].T))
+        return comparison
+
     def search(self, prepared: Prepared, comparison: Comparison) -> PairSet:
-        return find_candidates(comparison.indexes, self.belief, self.shortlist, prepared.scope)
+        indexes, scope, with_model = (
+            comparison.indexes,
+            prepared.scope,
+            "model" in prepared.evidence,
+        )
+        return find_candidates(
+            indexes, self.belief, self.shortlist, scope, self.duplicated, with_model
+        )
+
+    def setting(self, prepared: Prepared) -> Setting:
+        """For the assignment."""
+        scope, known = prepared.scope, self.belief.known
+        if any(self.duplicated):
+            left, right = map(len, scope.free(no_links()))
+            return Setting((left, right), cardinality=scope.cardinality(self.duplicated, known))
+        left, right = map(len, scope.free(known))
+        return Setting((left, right), self.matched, self.sinkhorn)
 
     def score(self, prepared: Prepared, comparison: Comparison, candidates: PairSet) -> ScoredPairs:
         """The best of each entity's candidates."""
+        if prepared.task.pooled:  # which has each pair both ways round
+            once = candidates.subset(np.flatnonzero(np.less(*candidates.ends)))
+            score = self.scores(comparison, once.pairs)[once.find(np.sort(candidates.pairs))]
+        else:
+            score = self.scores(comparison, candidates.pairs)
+        scored = ScoredPairs(candidates, score, self.setting(prepared))
+        kept = np.zeros(len(score), bool)
+        if prepared.task.pooled:
+            kept[candidates.best_of_either(score, _KEPT_IN_CLUSTER)] = True
+            kept &= score > 0
+        kept[candidates.best_of_either(score, _KEPT)] = True
+        return scored.subset(np.flatnonzero(kept))
+
+    def scores(self, comparison: Comparison, pairs: Indices) -> Floats:
+        """Each pair's log-odds against having no partner."""
         scorer = self.scorer_for(comparison)
-        blocks = _blocks(candidates.pairs)
-        score = np.concatenate([scorer.score(comparison.measure(pairs)) for pairs in blocks])
-        left, right = map(len, prepared.scope.free(self.belief.known))
-        scored = ScoredPairs(candidates, score, Setting((left, right), self.matched, self.sinkhorn))
-        return scored.subset(candidates.best_of_either(score, _KEPT))
+        return np.concatenate([scorer.score(comparison.measure(block)) for block in _blocks(pairs)])
 
     def without_barred(self, prepared: Prepared, scored: ScoredPairs) -> ScoredPairs:
         """Less the pairs whose classes are different."""
@@ -115,6 +165,10 @@ class Linker:
         if self.scorer.features == comparison.features:
             return self.scorer
         return self.scorer.extended(comparison.features)
+
+
+def _constant(value: float, pairs: Indices) -> Floats:
+    return np.full(len(pairs), value, np.float32)
 
 
 def _blocks(rows: Indices) -> list[Indices]:

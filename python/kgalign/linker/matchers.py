@@ -13,6 +13,7 @@ from kgalign.graph import SIGNALS, Task
 from kgalign.linker import schedule
 from kgalign.linker.base import Matching, Plan
 from kgalign.linker.calibration import ENOUGH_HELD_BACK
+from kgalign.linker.copies import with_copies
 from kgalign.linker.frozen import AssignedScores
 from kgalign.linker.linker import Linker
 from kgalign.linker.prepared import Prepared
@@ -22,6 +23,9 @@ _NO_LINKS = (
     "No pair is likely to be a link: the graphs share no more than unrelated ones would. "
     "`kgalign review` lists the likeliest pairs. If the graphs do share entities, give some known "
     "links with --links, or try --text-model."
+)
+_NO_DUPLICATES = (
+    "No two entities are likely to be the same. `kgalign review` lists the likeliest pairs."
 )
 _UNCHECKED = (
     "There are too few seed links to tell how good the model is, so the confidence and the "
@@ -60,7 +64,9 @@ def match_on_embeddings(task: Task, plan: Plan) -> Matching:
 def prepare(task: Task, plan: Plan) -> Prepared:
     """The evidence that the plan's matcher reads, beside the model."""
     if isinstance(plan.settings, EvidenceConfig):
-        return Prepared(task, plan.without, plan.types, plan.settings.text_model, plan.device)
+        copied = (True, True) if plan.cardinality == "auto" else plan.duplicated
+        text_model = plan.settings.text_model
+        return Prepared(task, plan.without, plan.types, text_model, plan.device, copied)
     return Prepared(task, SIGNALS, plan.types)
 
 
@@ -74,17 +80,28 @@ def link(linker: Linker, prepared: Prepared, plan: Plan) -> Matching:
         rows = [match._asdict() for match in comparison.correspondences]
         order = [("kind", "descending"), ("support", "descending")]
         correspondences = pa.Table.from_pylist(rows, _CORRESPONDENCES).sort_by(order)
-    silent = not len(prepared.task.known_links) and not (estimate.confidence >= 0.5).any()
-    return Matching(
+    plural = linker.belief.plural
+    matching = Matching(
         links,
         candidates,
-        AssignedScores(scored.candidates, scored.score, scored.assignment.log_odds, scored.setting),
+        AssignedScores(
+            scored.candidates,
+            scored.score,
+            scored.assignment.log_odds,
+            scored.setting,
+            final=plural,
+            filtered=plural,
+        ),
         signals=tuple(prepared.signals),
         correspondences=correspondences,
         estimate=estimate,
         linker=linker,
-        messages=(_NO_LINKS,) if silent else (),
     )
+    matching = with_copies(matching, prepared.copies, prepared.task)
+    assert matching.links.confidence is not None
+    if len(prepared.task.known_links) or (matching.links.confidence >= 0.5).any():
+        return matching
+    return replace(matching, messages=(_NO_DUPLICATES if prepared.task.pooled else _NO_LINKS,))
 
 
 def memory_needed(task: Task, settings: SinkhornConfig, *, without: Collection[str]) -> int:

@@ -13,6 +13,7 @@ from kgalign.evidence.classes import Classes
 from kgalign.evidence.corpus import Corpus
 from kgalign.evidence.descriptions import Descriptions
 from kgalign.evidence.lexicon import Lexicon
+from kgalign.evidence.lots import InLots
 from kgalign.evidence.model import Meanings, ModelEvidence
 from kgalign.evidence.names import NameEvidence
 from kgalign.evidence.neighbours import Neighbours
@@ -26,6 +27,7 @@ from kgalign.features.values import normalise
 from kgalign.graph import Indices, Task
 from kgalign.linker import MATCHERS
 from kgalign.linker.calibration import count_facts
+from kgalign.linker.copies import Copies, find_copies, without_copies
 from kgalign.linker.scope import Scope
 from kgalign.models import Embeddings
 from kgalign.runtime import progress
@@ -41,15 +43,26 @@ class Prepared:
         types: Collection[str] = (),
         text_model: str | None = None,
         device: torch.device | None = None,
+        copied: tuple[bool, bool] = (False, False),
     ) -> None:
-        (left, left_folded), (right, right_folded) = fold(task.left), fold(task.right)
-        folded = [left_folded, right_folded] if "structure" not in without else None
-        self.scope = Scope(task, types, folded)
+        """`copied` says in which of the two sources exact copies are taken for duplicates."""
+        graphs, absent = [], []
+        self.copies: list[Copies] = []
+        for side, graph in enumerate((task.left, task.right)):
+            folded, copies = np.zeros(graph.num_entities, bool), Copies.none(graph.num_entities)
+            if "structure" not in without:
+                graph, folded = fold(graph)
+            if copied[side]:
+                copies = find_copies(graph, task.known_links[:, side], task.rejected_links[:, side])
+            folded[copies.entities] = True
+            graphs.append(without_copies(graph, copies))
+            absent.append(folded)
+            self.copies.append(copies)
+        self.scope = Scope(task, types, absent)
         self.classes = Classes(task)
-        task = replace(task, left=left, right=right) if folded else task
         left, right = (
             replace(graph, names=pc.if_else(paired, graph.names, None))
-            for graph, paired in zip((task.left, task.right), self.scope.paired, strict=True)
+            for graph, paired in zip(graphs, self.scope.paired, strict=True)
         )
         self.task = task = replace(task, left=left, right=right)
         self.facts = count_facts(task, without)
@@ -67,6 +80,9 @@ class Prepared:
             self._add_names(corpus, text_model, device or torch.device("cpu"))
         elif text_model:
             progress.warn("the text model has no effect, since no names are in use.")
+        if task.left.sources:
+            for name in self.evidence.keys() & {"neighbours", "profile", "lexicon"}:
+                self.evidence[name] = InLots(self.evidence[name], task.left.sources)
         used = {"values": {"values", "position"}, "names": {"names"}}
         self.signals = [
             signal
@@ -92,4 +108,5 @@ class Prepared:
         self.evidence["lexicon"] = Lexicon(*map(normalise, names))
         if text_model:
             vectors = embed_names(names, text_model, device)
-            self.evidence["meaning"] = Meanings(*vectors.split(self.task.sizes))
+            left, right = vectors.split(self.task.sizes)
+            self.evidence["meaning"] = Meanings(left, right, corpus.sources)

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from kgalign.decide.assignment import Setting, assign
+from kgalign.decide.assignment import Assignment, Setting, assign
+from kgalign.decide.cardinality import Cardinality
+from kgalign.decide.clusters import agglomerate, bridging_pairs, components
 from kgalign.decide.links import ScoredPairs
 from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Comparison
 from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, among, distinct_links, no_links, pair_keys
 from kgalign.linker.calibration import count_links
-from kgalign.linker.examples import FAINT, choose_examples
+from kgalign.linker.examples import FAINT, choose_examples, learns_from_found
 from kgalign.linker.linker import Linker
 from kgalign.linker.prepared import Prepared
 
@@ -21,6 +23,7 @@ _CARRIED = 6  # candidates of an entity that are measured again in the next roun
 # on more links than are expected: this many times, and between these shares of the entities.
 _HOPE, _LEAST_HOPED, _MOST_HOPED = 1.5, 0.01, 0.85
 _STILL_UNKNOWN = 6  # the power of the share that is missed, which is small by a half
+_SPREAD, _FEW_LINKS = 1.1, 5  # links that grow by this factor and so many more are still spreading
 _OUTGROWN = 1.2  # slow learners learn again when the links have grown by this factor
 _BELIEF_COUNTS = 0.25  # in a round's change, as its growth shows in the links only a round later
 
@@ -34,14 +37,22 @@ class Standing:
     scored: ScoredPairs
     aid: Floats
     """What each pair's neighbours add to its score, if it is likely at all."""
+    spreading: bool = True
+    """Whether the last round added many links."""
 
     @classmethod
-    def start(cls, prepared: Prepared, known: Indices, sinkhorn: bool = False) -> "Standing":
+    def start(
+        cls,
+        prepared: Prepared,
+        known: Indices,
+        duplicated: tuple[bool, bool] = (False, False),
+        sinkhorn: bool = False,
+    ) -> "Standing":
         """Before the first round."""
         shape, nothing = prepared.task.sizes, np.empty(0, np.float32)
         belief = Belief(shape, no_links(), nothing, nothing, no_links())
         scored = ScoredPairs(PairSet(no_links(), shape), nothing, Setting(shape))
-        linker = Linker(belief, no_links(), {}, sinkhorn=sinkhorn)
+        linker = Linker(belief, no_links(), {}, sinkhorn=sinkhorn, duplicated=duplicated)
         return cls(linker, scored, nothing).knowing(prepared, known)
 
     def state(self) -> dict[str, Any]:
@@ -51,13 +62,18 @@ class Standing:
             "linker": self.linker.state(),
             "scored": (pairs, scored.score, vars(scored.setting)),
             "aid": self.aid,
+            "spreading": self.spreading,
         }
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> "Standing":
         linker, (pairs, score, setting) = Linker.restored(state["linker"]), state["scored"]
         candidates = PairSet(pairs.astype(np.int64), linker.belief.shape)
-        return cls(linker, ScoredPairs(candidates, score, Setting(**setting)), state["aid"])
+        cardinality = setting["cardinality"] and Cardinality(*setting["cardinality"])
+        setting = Setting(**setting | {"cardinality": cardinality})
+        return cls(
+            linker, ScoredPairs(candidates, score, setting), state["aid"], state["spreading"]
+        )
 
     def having(self, **changes: Any) -> "Standing":
         """With these parts of the linker replaced."""
@@ -76,25 +92,26 @@ class Standing:
 
     def knowing(self, prepared: Prepared, known: Indices) -> "Standing":
         """With these links as known, and no others."""
-        known, linker, free = distinct_links(known), self.linker, prepared.scope.free(known)
+        known, linker, plural = distinct_links(known), self.linker, any(self.linker.duplicated)
         certain = np.full(len(known), np.inf, np.float32)
-        belief = replace(linker.belief, pairs=known, log_odds=certain, unaided=certain)
+        belief = replace(
+            linker.belief, pairs=known, log_odds=certain, unaided=certain, plural=plural
+        )
         matched = linker.matched and max(linker.matched + len(linker.belief.known) - len(known), 1)
-        kept = self.scored.candidates.within(*free)
-        setting = Setting((len(free[0]), len(free[1])), matched, linker.sinkhorn)
-        scored = replace(self.scored.subset(kept), setting=setting)
-        return Standing(replace(linker, belief=belief, matched=matched), scored, self.aid[kept])
+        linker, candidates = replace(linker, belief=belief, matched=matched), self.scored.candidates
+        if plural:
+            kept = np.flatnonzero(~among(candidates.pairs, known))
+        else:
+            kept = candidates.within(*prepared.scope.free(known))
+        scored = replace(self.scored.subset(kept), setting=linker.setting(prepared))
+        return Standing(linker, scored, self.aid[kept])
 
 
 def believing(standing: Standing, prepared: Prepared) -> Linker:
     """A linker whose evidence rests on the links as they now stand."""
     linker, scored = standing.linker, standing.scored
-    free, known = scored.setting.free, linker.belief.known
-    # While the held-back links are not found, nobody knows how many others there are.
-    share = _LEAST_HOPED + linker.missed**_STILL_UNKNOWN
-    expected = scored.assignment.matched
-    hoped = min(_HOPE * expected + share * min(free), _MOST_HOPED * min(free))
-    hopeful = assign(scored.candidates, scored.score, Setting(free, max(hoped, expected, 1)))
+    known, pool = linker.belief.known, scored.setting.cardinality
+    hopeful = _hopeful(scored, linker.missed)
     likely = hopeful.probability > FAINT
     pairs = np.concatenate([known, scored.candidates.pairs[likely]])
     order = np.argsort(pair_keys(pairs))
@@ -103,13 +120,37 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
     belief = replace(
         linker.belief, pairs=pairs[order], log_odds=log_odds[order], unaided=unaided[order]
     )
+    if pool and pool.pooled:
+        found = scored.candidates.pairs
+        merges = agglomerate(found, hopeful.probability, pool, prepared.scope.rejected, 0.5)
+        links = np.concatenate([known, found[merges.positions]])
+        belief = replace(belief, clusters=components(links, belief.shape[0]))
     if len(belief.sure) > _OUTGROWN * len(belief.steady):
         belief = replace(belief, steady=belief.sure)
 
-    carried = np.zeros(len(scored.score), bool)
-    for order in (scored.score, hopeful.log_odds):
-        carried[scored.candidates.best_of_either(order, _CARRIED)] = True
-    return replace(linker, belief=belief, shortlist=scored.candidates.pairs[carried])
+    carried = likely & belief.plural
+    for merit in (scored.score, hopeful.log_odds):
+        carried[scored.candidates.best_of_either(merit, _CARRIED)] = True
+    shortlist = scored.candidates.pairs[carried]
+    if belief.clusters is not None:
+        bridges = bridging_pairs(scored.likely(0.5)[0], belief.clusters)
+        shortlist = distinct_links(shortlist, bridges)
+    return replace(linker, belief=belief, shortlist=shortlist)
+
+
+def _hopeful(scored: ScoredPairs, missed: float) -> Assignment:
+    free, expected = scored.setting.free, scored.assignment.matched
+    if cardinality := scored.setting.cardinality:
+        own, other = cardinality.sources_of(scored.candidates.pairs)
+        links = scored.links_between_sources[own, other]
+        size = np.minimum(cardinality.sizes[own], cardinality.sizes[other])
+        gain = np.minimum(_HOPE * links + _LEAST_HOPED * size, _MOST_HOPED * size) / (links + 0.5)
+        lift = np.log(np.maximum(gain, 1), dtype=np.float32) * (own != other)
+        return replace(scored.assignment, log_odds=scored.assignment.log_odds + lift)
+    # While the held-back links are not found, nobody knows how many others there are.
+    share = _LEAST_HOPED + missed**_STILL_UNKNOWN
+    hoped = min(_HOPE * expected + share * min(free), _MOST_HOPED * min(free))
+    return assign(scored.candidates, scored.score, Setting(free, max(hoped, expected, 1)))
 
 
 def advance(
@@ -126,6 +167,9 @@ def advance(
     comparison = linker.compare(prepared)
     candidates = linker.search(prepared, comparison)
     if held is not None and not general:
+        waits = "neighbours" in prepared.evidence and learns_from_found(held)
+        if not (waits and standing.spreading and not linker.lessons):
+            linker = replace(linker, lessons=linker.lessons + 1)
         linker = _taught(linker, comparison, candidates, standing.scored, held)
 
     scored = linker.score(prepared, comparison, candidates)
@@ -133,7 +177,7 @@ def advance(
         classes = prepared.classes.fit(*scored.likely(0.5), linker.belief.known, comparison)
         linker = replace(linker, states={**linker.states, "classes": classes})
     scored = linker.without_barred(prepared, scored)
-    if held is not None and len(held):
+    if held is not None and len(held) and not linker.belief.plural:
         linker = replace(linker, matched=count_links(scored, held, prepared.facts))
         scored = replace(scored, setting=replace(scored.setting, matched=linker.matched))
         linker = replace(linker, missed=1 - float(among(held, scored.likely(0.5)[0]).mean()))
@@ -143,13 +187,24 @@ def advance(
         likely = np.flatnonzero(scored.assignment.probability > FAINT / _HOPE**2)
         parts = linker.contributions(comparison, scored.candidates.pairs[likely])
         aid[likely] = parts["neighbours"]
-    return Standing(linker, scored, aid)
+    return Standing(linker, scored, aid, _has_spread(standing.scored, scored))
+
+
+def _has_spread(before: ScoredPairs, after: ScoredPairs) -> bool:
+    """Whether any two sources have gained links. The first round had none to spread from."""
+    if not len(before.score):
+        return True
+    was, now = before.links_between_sources, after.links_between_sources
+    return bool((now > _SPREAD * was + _FEW_LINKS).any())
 
 
 def _taught(
     linker: Linker, comparison: Comparison, candidates: PairSet, last: ScoredPairs, held: Indices
 ) -> Linker:
-    examples, touched = choose_examples(last, comparison, held), np.zeros(len(candidates), bool)
+    examples, touched = (
+        choose_examples(last, comparison, held, linker.belief.clusters, not linker.lessons),
+        np.zeros(len(candidates), bool),
+    )
     for side, ends in enumerate(candidates.ends):
         touched |= np.isin(ends, examples.pairs[:, side])
     scorer, nearby = linker.scorer_for(comparison), candidates.subset(np.flatnonzero(touched))

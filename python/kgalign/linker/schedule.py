@@ -1,11 +1,14 @@
 """The order of the rounds and the training, and which links each part may learn from."""
 
+from functools import partial
+
 import numpy as np
 
 from kgalign import models, ops
-from kgalign.graph import Indices, Task, distinct_links
+from kgalign.graph import Indices, Task, among, both_ways, distinct_links
 from kgalign.linker.base import Plan
 from kgalign.linker.calibration import calibrate, hold_back
+from kgalign.linker.duplicates import find_duplicated
 from kgalign.linker.examples import FAINT
 from kgalign.linker.linker import Linker
 from kgalign.linker.prepared import Prepared
@@ -28,12 +31,20 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
     """
     settings, rng, trained = plan.settings, np.random.default_rng(plan.seed), None
     anchors, held = hold_back(task, settings.held_back, rng)
-    standing = Standing.start(prepared, anchors)
+    standing = Standing.start(prepared, anchors, plan.duplicated)
     standing = settle("alone", standing, prepared, held, settings.rounds)
+    if plan.cardinality == "auto":
+        duplicated = checkpoints.once("duplicated", partial(find_duplicated, standing, prepared))
+        if any(duplicated):
+            standing = Standing.start(prepared, anchors, duplicated)
+            standing = settle("with-duplicates", standing, prepared, held, settings.rounds)
 
     if plan.model != "none":
         guessed = _to_teach(standing, held, rng)
         taught = distinct_links(anchors, guessed, without=task.validation_links)
+        if task.pooled:
+            taught = _one_of_each_cluster(taught, standing, task, rng)
+            guessed = both_ways(taught[~among(taught, anchors)])
         if len(taught) and models.adds_evidence(plan.model, task, plan.without):
             trained = train(task, taught, plan)
             prepared.add_model(trained.embeddings, guessed)
@@ -64,7 +75,7 @@ def settle(
         bar.note(f"{after.links:,.0f} links")
         bar.advance()
         # A stage's first round has not yet learnt from the links that its evidence finds.
-        learnt = held is None or before is not standing
+        learnt = held is None or (before is not standing and before.linker.lessons > 0)
         return after, learnt and after.change_from(before) <= _tolerance(before.links)
 
     codec = Standing.state, Standing.restored
@@ -84,10 +95,26 @@ def _to_teach(standing: Standing, held: Indices, rng: np.random.Generator) -> In
     return found[rng.random(len(found)) < share] if share > FAINT else found[:0]
 
 
+def _one_of_each_cluster(
+    links: Indices, standing: Standing, task: Task, rng: np.random.Generator
+) -> Indices:
+    """A model learns from one-to-one links. These lead to the largest source that they can, so
+    that all sources are drawn into the space of that one.
+    """
+    sources, clusters = task.left.sources, standing.linker.belief.clusters
+    assert sources is not None and clusters is not None
+    links = rng.permutation(links)
+    links = links[
+        np.argsort(-np.array(sources.sizes)[sources.of_entity[links[:, 1]]], kind="stable")
+    ]
+    return distinct_links(links[np.unique(clusters[links[:, 0]], return_index=True)[1]])
+
+
 def _finished(standing: Standing, prepared: Prepared, held: Indices, rounds: int) -> Linker:
     """Check the confidence on the held-back links, and give them back. Predicting is a round."""
     if len(held):
-        standing = standing.having(calibration=calibrate(standing.scored, held, prepared.facts))
+        if not standing.linker.belief.plural:
+            standing = standing.having(calibration=calibrate(standing.scored, held, prepared.facts))
         standing = standing.knowing(prepared, prepared.task.known_links)
         standing = settle("final", standing, prepared, None, rounds - 1)
     return believing(standing, prepared)

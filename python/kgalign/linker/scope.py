@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from kgalign.decide.cardinality import Cardinality
 from kgalign.features.values import normalise
 from kgalign.graph import Indices, KnowledgeGraph, Task, among, positions, unlinked
 from kgalign.graph.ontology import VOCABULARY_TERM, Kind, class_relations, entity_kinds
@@ -23,11 +24,12 @@ class Scope:
     """Individuals pair with individuals, classes with classes, and properties with properties."""
 
     def __init__(
-        self, task: Task, types: Collection[str], folded: list[NDArray[np.bool_]] | None = None
+        self, task: Task, types: Collection[str], absent: list[NDArray[np.bool_]] | None = None
     ) -> None:
-        """`folded` are the nodes that have become part of another's description."""
+        """`absent` are the exact copies, and the nodes that are part of another's description."""
         graphs = task.left, task.right
-        self._rejected = task.rejected_links
+        self.rejected, self.pooled = task.rejected_links, task.pooled
+        self.sources = task.left.sources
         self._groups, self.linkable = [], []
         for side, (graph, wanted) in enumerate(zip(graphs, of_types(task, types), strict=True)):
             kinds = entity_kinds(graph)
@@ -35,8 +37,8 @@ class Scope:
             kinds[auxiliary] = Kind.INDIVIDUAL
             kinds[(kinds == Kind.INDIVIDUAL) & _pages(graph)] = _PAGE
             kinds[auxiliary & matches(graph.entities, VOCABULARY_TERM)] = _UNPAIRED
-            if folded:
-                kinds[folded[side]] = _UNPAIRED
+            if absent:
+                kinds[absent[side]] = _UNPAIRED
             self._groups.append(kinds)
             self.linkable.append(wanted & ~auxiliary & (kinds != _UNPAIRED))
 
@@ -60,10 +62,20 @@ class Scope:
         left, right = unlinked(linked, (len(self.paired[0]), len(self.paired[1])))
         return left[self.paired[0][left]], right[self.paired[1][right]]
 
+    def cardinality(self, duplicated: tuple[bool, bool], known: Indices) -> Cardinality:
+        """For a left or a right source with duplicates. Any source of a pool may have them."""
+        if self.sources is None:
+            source = np.zeros(len(self.paired[0]), int), np.ones(len(self.paired[1]), int)
+            sizes = np.array([own.sum() for own in self.paired])
+            return Cardinality(source, sizes, np.array(duplicated), known, pooled=False)
+        own, count = self.sources.of_entity, len(self.sources.sizes)
+        sizes = np.bincount(own[self.paired[0]], minlength=count)
+        return Cardinality((own, own), sizes, np.ones(count, bool), known, pooled=True)
+
     def allows(self, pairs: Indices) -> NDArray[np.bool_]:
         """Which pairs may be taken to be the same, if only as evidence for others."""
         left, right = self._groups[0][pairs[:, 0]], self._groups[1][pairs[:, 1]]
-        return (left == right) & (left != _UNPAIRED) & ~among(pairs, self._rejected)
+        return (left == right) & (left != _UNPAIRED) & ~among(pairs, self.rejected)
 
     def links(self, pairs: Indices) -> NDArray[np.bool_]:
         """Which of the pairs that it allows may be links."""

@@ -27,4 +27,6 @@ def train(task: Task, links: Indices, plan: Plan) -> models.Trained:
     with stages.timed("train"):
         state = checkpoints.once("model", outcome, now=True)
     embeddings = models.Embeddings.from_arrays(state["embeddings"], plan.device)
+    if task.pooled:  # its second copy only gave the links something to point to
+        embeddings = models.Embeddings(embeddings.left, embeddings.left)
     return replace(models.Trained(**state), embeddings=embeddings)

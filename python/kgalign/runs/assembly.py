@@ -9,6 +9,7 @@ from kgalign import evaluation
 from kgalign.decide.links import Candidates, Estimate, Links
 from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.linker import Matching
+from kgalign.runs.clusters import recounted
 from kgalign.runs.jobs import JobDescription
 from kgalign.runs.result import Result
 from kgalign.runtime import stages
@@ -40,8 +41,10 @@ def assemble(
             weights={name: tensor.numpy(force=True) for name, tensor in trained.weights.items()},
             curves=result.curves | {"training": trained.history},
         )
+    if task.left.sources:
+        record["sources"] = dict(zip(task.left.sources.names, task.left.sources.sizes, strict=True))
     with stages.timed("evaluate"):
-        return _scored(result, matching, test_links)
+        return _scored(recounted(result), matching, test_links)
 
 
 def _record(task: Task, matching: Matching, min_confidence: float) -> dict[str, Any]:
@@ -56,7 +59,7 @@ def _record(task: Task, matching: Matching, min_confidence: float) -> dict[str, 
         "counts": {
             "left_entities": task.left.num_entities,
             "right_entities": task.right.num_entities,
-            "seed_links": len(task.seed_links),
+            "seed_links": len(task.once(task.seed_links)),
             "validation_links": len(task.validation_links),
         },
         "signals": [signal for signal in SIGNALS if signal in used],

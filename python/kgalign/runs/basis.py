@@ -35,7 +35,8 @@ class Basis:
         """Those that make two entities' neighbours the same."""
         if not self.result.linker:
             return self.result.links(with_seeds=True).pairs
-        return Belief(**unflatten(self.result.linker, "belief")).sure
+        itself = np.arange(self.task.sizes[0] * self.task.pooled).repeat(2).reshape(-1, 2)
+        return np.concatenate([Belief(**unflatten(self.result.linker, "belief")).sure, itself])
 
     def names(self, pairs: Indices) -> list[tuple[str, str] | None]:
         """The two names that were compared for each pair, if any were."""

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from kgalign.decide.clusters import components
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, among, positions
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, Side, Task, among, both_ways, positions
 from kgalign.runs.basis import Basis
 from kgalign.runs.common_ground import compared_values, shared_neighbours
 from kgalign.runs.result import Result
@@ -74,6 +75,10 @@ class Explanation:
     side: Side
     entity: Entity
     candidates: list[Candidate]
+    source: str | None = None
+    """In a run of `resolve`, which has no sides."""
+    cluster: list[Entity] = field(default_factory=list)
+    """There, the other members of its cluster."""
 
 
 def explain(result: Result, entity: str, count: int) -> list[Explanation]:
@@ -86,11 +91,13 @@ def explain(result: Result, entity: str, count: int) -> list[Explanation]:
 
 def _find(task: Task, text: str) -> list[tuple[int, int]]:
     """The side (0 or 1) and the index of each entity that `text` stands for."""
-    graphs = task.left, task.right
+    graphs = (task.left,) if task.pooled else (task.left, task.right)
     for spelling in (text, text.strip().removeprefix("<").removesuffix(">")):
-        indices = [pc.index(graph.entities, spelling).as_py() for graph in graphs]
-        if max(indices) >= 0:
-            return [(column, index) for column, index in enumerate(indices) if index >= 0]
+        found = [_where(pc.equal(graph.entities, spelling)) for graph in graphs]
+        if task.pooled and not len(found[0]):
+            found = [_where(pc.equal(task.left.qualified, spelling))]
+        if any(map(len, found)):
+            return [(column, index) for column, rows in enumerate(found) for index in rows.tolist()]
 
     folded = pc.utf8_lower(text)
     named = [_where(pc.equal(pc.utf8_lower(names_of(graph)), folded)) for graph in graphs]
@@ -104,12 +111,13 @@ def _find(task: Task, text: str) -> list[tuple[int, int]]:
                 graph.entities, names_of(graph).fill_null(""), "\n"
             )
             rows = _where(pc.match_substring(searched, text, ignore_case=True))
-        similar += sorted(graph.entities.take(rows).to_pylist(), key=len)[:_SUGGESTIONS]
-    problem = "names several entities" if any(map(len, named)) else "is in neither graph"
+        similar += sorted(graph.identifiers.take(rows).to_pylist(), key=len)[:_SUGGESTIONS]
+    nowhere = "is in no source" if task.pooled else "is in neither graph"
+    problem = "names several entities" if any(map(len, named)) else nowhere
     if similar:
         listed = "".join(f"\n  {identifier!r}" for identifier in similar)
         raise InputError(f"{text!r} {problem}. Did you mean one of these?{listed}")
-    left, right = (graph.entities[0].as_py() for graph in graphs)
+    left, right = graphs[0].identifiers[0].as_py(), graphs[-1].identifiers[-task.pooled].as_py()
     raise InputError(f"{text!r} {problem}. Their identifiers look like {left!r} and {right!r}.")
 
 
@@ -122,8 +130,20 @@ def _explain(basis: Basis, column: int, index: int, count: int) -> Explanation:
     task, candidates, proposals = basis.task, result.candidates, result.proposals
     graph, other = (task.left, task.right)[:: -1 if column else 1]
 
+    if task.pooled:
+        proposals = proposals.take(np.flatnonzero((proposals.pairs == index).any(axis=1)))
+        proposals = replace(proposals, pairs=_turned_to(index, proposals.pairs))
+
     def own(pairs: Indices) -> Indices:
         return pairs[pairs[:, column] == index]
+
+    links, linked = result.links(with_seeds=True).pairs, result.found()
+    rivals, mates = links[links[:, column] != index], np.empty(0, np.int64)
+    if task.pooled:
+        cluster = components(links, graph.num_entities)
+        mates = np.setdiff1d(np.flatnonzero(cluster == cluster[index]), index)
+        linked, rivals = np.column_stack([np.full(len(mates), index), mates]), both_ways(links)
+        rivals = rivals[cluster[rivals[:, 0]] != cluster[index]]
 
     rows = np.flatnonzero(candidates.pairs[:, column] == index)
     ranked = candidates.pairs[rows[np.argsort(-candidates.score[rows], kind="stable")]]
@@ -135,11 +155,9 @@ def _explain(basis: Basis, column: int, index: int, count: int) -> Explanation:
         "rejected": task.rejected_links,
         "accepted": task.accepted_links,
         "given": task.known_links,
-        "linked": result.found(),
+        "linked": linked,
         "unsure": proposals.pairs,
     }
-    links = result.links(with_seeds=True).pairs
-    rivals = links[links[:, column] != index]
     rival_rows = positions(pa.array(pairs[:, 1 - column]), pa.array(rivals[:, 1 - column]))
     neighbours, values = shared_neighbours(basis, pairs), compared_values(basis, pairs)
     names, apart = basis.names(pairs), basis.kilometres(pairs)
@@ -170,11 +188,18 @@ def _explain(basis: Basis, column: int, index: int, count: int) -> Explanation:
                 kilometres=None if np.isnan(apart[number]) else float(apart[number]),
             )
         )
-    return Explanation(SIDES[column], _entity(graph, index), explained)
+    source = graph.sources.names[graph.sources.of_entity[index]] if graph.sources else None
+    members = [_entity(graph, mate) for mate in mates.tolist()]
+    return Explanation(SIDES[column], _entity(graph, index), explained, source, members)
+
+
+def _turned_to(entity: int, pairs: Indices) -> Indices:
+    """A pool's pairs, with this entity first in each."""
+    return np.where(pairs[:, :1] == entity, pairs, pairs[:, ::-1])
 
 
 def _entity(graph: KnowledgeGraph, index: int) -> Entity:
-    return Entity(graph.entities[index].as_py(), names_of(graph)[index].as_py())
+    return Entity(graph.identifiers[index].as_py(), names_of(graph)[index].as_py())
 
 
 def _edge(graph: KnowledgeGraph, side: Side, row: dict[str, Any]) -> Edge:

@@ -34,6 +34,8 @@ _OPTIONAL = (
     METRICS,
     REPORT,
     "correspondences.tsv",
+    "clusters.tsv",
+    "changes.tsv",
     "embeddings.safetensors",
     "weights.safetensors",
 )

@@ -34,6 +34,8 @@ def task_hashes(task: Task) -> dict[str, str]:
         parts[f"{side} triples"] = [graph.entities, graph.relations, graph.triples]
         parts[f"{side} attributes"] = [graph.attributes, *graph.literals.columns]
         parts[f"{side} names"] = [] if graph.names is None else [graph.names]
+        if graph.sources:
+            parts[f"{side} triples"] += [pa.array(graph.sources.names), graph.sources.of_entity]
         if graph.naming:
             parts[f"{side} names"].append(pa.array(map(" ".join, graph.naming.items())))
         parts[f"{side} images"] = [] if images is None else [images.rows, images.vectors]

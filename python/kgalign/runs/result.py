@@ -18,12 +18,16 @@ from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfin
 from kgalign.runs.storage import StoredArrays
 from kgalign.runtime.checkpoints.state import Arrays, write_arrays
 
-FORMAT_VERSION = 1
-"""Goes up when older versions could no longer read a run. Every earlier format must still open."""
+FORMAT_VERSION = 2
+"""Goes up when older versions could no longer read a run. Every earlier format must still open.
+
+A run is written in the first format that can hold it: 1 has two graphs, and 2 may have a pool.
+"""
 
 _TASK_LINKS = [name for name in LINK_SETS if name != "test_links"]
 _CONTRIBUTION = "contribution."
 _LINKER = "linker.safetensors"
+_CHANGES = "changes.parquet"
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,8 @@ class Result:
     curves: dict[str, list[dict[str, float]]] = field(default_factory=dict)
     """`training`, a row an epoch; precision against recall, `estimated` and on `test` links."""
     metrics: dict[str, Any] | None = None
+    changes: pa.Table | None = None
+    """Of an update: the links that it added to the earlier run's, and those that it removed."""
 
     def found(self) -> Indices:
         """The matcher's links that reach the run's minimum confidence, best first."""
@@ -57,7 +63,7 @@ class Result:
 
     def links(self, *, with_seeds: bool = False, with_unsure: bool = False) -> Links:
         """The alignment: the pairs that a review accepted, which are certain, then those found."""
-        given = self.task.known_links if with_seeds else self.task.accepted_links
+        given = self.task.once(self.task.known_links if with_seeds else self.task.accepted_links)
         found = self.proposals if with_unsure else self.proposals.take(np.arange(len(self.found())))
         unknown = np.full(len(found.pairs), np.nan)
         return Links(
@@ -72,7 +78,10 @@ class Result:
         state = folder / STATE
         state.mkdir()
         storage.write_graph(self.task.left, state / "left")
-        storage.write_graph(self.task.right, state / "right")
+        if not self.task.pooled:
+            storage.write_graph(self.task.right, state / "right")
+        if self.changes is not None:
+            storage.write_table(self.changes, state / _CHANGES)
         write_arrays(self._matching_arrays(), state / "matching.safetensors")
         write_arrays(self.scores, state / "scores.safetensors")
         if self.linker:
@@ -85,7 +94,7 @@ class Result:
             write_arrays(self.weights, folder / "weights.safetensors")
         if self.metrics is not None:
             storage.write_json(self.metrics, folder / METRICS)
-        header = {"format": FORMAT, "format_version": FORMAT_VERSION}
+        header = {"format": FORMAT, "format_version": 2 if self.task.pooled else 1}
         storage.write_json(header | self.record, folder / RECORD)
 
     def _matching_arrays(self) -> Arrays:
@@ -110,7 +119,8 @@ class Result:
     def _read(cls, folder: Path, record: dict[str, Any]) -> Result:
         state = folder / STATE
         arrays = StoredArrays(state / "matching.safetensors")
-        graphs = storage.read_graph(state / "left"), storage.read_graph(state / "right")
+        left = storage.read_graph(state / "left")
+        graphs = left, left if left.sources else storage.read_graph(state / "right")
         links: dict[str, Any] = {name: arrays[name] for name in _TASK_LINKS}
         contributions = {name: arrays[_CONTRIBUTION + name] for name in record["evidence"]}
         correspondences, metrics = state / "correspondences.parquet", folder / METRICS
@@ -127,6 +137,7 @@ class Result:
             correspondences=storage.read_table(correspondences)
             if correspondences.exists()
             else None,
+            changes=storage.read_table(state / _CHANGES) if "updated" in record else None,
             curves=storage.read_json(state / "curves.json"),
             metrics=storage.read_json(metrics) if metrics.exists() else None,
         )
@@ -139,7 +150,7 @@ def read_record(folder: Path) -> dict[str, Any]:
         if is_unfinished(folder):
             raise InputError(
                 f"{folder} is unfinished. If it is not still running, finish it by giving "
-                "`kgalign align` the same arguments and --resume."
+                "`kgalign align` or `resolve` the same arguments and --resume."
             )
         cause = f"it has no {RECORD}" if folder.is_dir() else "no folder has that name"
         raise InputError(f"{folder} is not a run: {cause}. `kgalign align --out RUN` makes one.")

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 
 from kgalign import evaluation, io
 from kgalign.config import check_confidence
+from kgalign.decide.clusters import components
 from kgalign.decide.links import Links
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, Summary, distinct_links
+from kgalign.evaluation.clusters import evaluate_clusters
+from kgalign.graph import SIDES, Indices, Sources, Summary, distinct_links
 from kgalign.io.files import PathLike
+from kgalign.io.links.pools import POOL_BASE, exported_from_pool, read_pool_links, spelt_for
+from kgalign.io.log import Log
 from kgalign.linker import SCORES
 from kgalign.linker.base import FrozenScores
 from kgalign.runs import explain, report, storage
+from kgalign.runs.clusters import cluster_table, recounted
 from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result
 from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup, names_of
@@ -71,6 +76,16 @@ class Run:
         return link_table(self.result.task, self.result.links())
 
     @cached_property
+    def clusters(self) -> pa.Table:
+        """From `kgalign.resolve`, a row an entity: source, entity, cluster and confidence."""
+        return cluster_table(self.result)
+
+    @property
+    def changes(self) -> pa.Table | None:
+        """From `update`: change ("added" or "removed"), left, right and confidence."""
+        return self.result.changes
+
+    @cached_property
     def candidates(self) -> pa.Table:
         """The best candidates of each unlinked entity: left, right, rank and score."""
         return candidate_table(self.result.task, self.result.candidates)
@@ -98,7 +113,11 @@ class Run:
                 rates = {name: point[name] for name in ("precision", "recall")}
                 estimate = self.record["estimate"] | rates
         record = self.record | {"config": config, "estimate": estimate}
-        return Run(replace(self.result, record=record, metrics=None))
+        return Run(recounted(replace(self.result, record=record, metrics=None)))
+
+    def update(self, **options: Any) -> Run:
+        """A new run from this one and newer sources or answers. See `kgalign.api.update`."""
+        return cast(Run, resolve_name("kgalign.api:update")(self, **options))
 
     def evaluate(self, links: Any, *, complete: bool = False) -> evaluation.Metrics:
         """Score the run against reference links, leaving out those that it was trained on.
@@ -106,24 +125,45 @@ class Run:
         `links` is a file, a table or a list of pairs, or index pairs such as `task.test_links`.
         If they are `complete`, every link that they lack is wrong. Otherwise a link is left
         unjudged if neither of its entities is among them.
+        A run of `resolve` also takes a table of clusters, and is scored on its clusters' pairs.
         """
         task = self.result.task
+        if task.pooled:
+            return self._evaluate_clusters(links, complete)
         given = distinct_links(self._resolve(links))
         reference = distinct_links(given, without=task.known_links)
         if not len(reference):
-            cause = "the run was given all of these links" if len(given) else "there are no links"
-            raise InputError(f"Nothing to score: {cause}. Evaluate on links that were held out.")
+            raise _nothing_to_score(given)
         if known := len(given) - len(reference):
             progress.say(f"Left out {known:,} of the {len(given):,} links: the run was given them.")
         found = self.result.found()
         return evaluation.evaluate(self._scores, found, reference, task.unlinked, complete=complete)
+
+    def _evaluate_clusters(self, links: Any, complete: bool) -> evaluation.Metrics:
+        task, log = self.result.task, Log()
+        given = (
+            self._resolve(links)
+            if _is_indices(links)
+            else read_pool_links(links, task.left, log)[0]
+        )
+        _say_set_aside(log.summary())
+        found, reference, known = (
+            components(pairs, task.sizes[0])
+            for pairs in (self.result.links(with_seeds=True).pairs, given, task.known_links)
+        )
+        if (known[given[:, 0]] == known[given[:, 1]]).all():
+            raise _nothing_to_score(given)
+        source = cast(Sources, task.left.sources).of_entity
+        return evaluate_clusters(found, reference, known, source, complete=complete)
 
     def score(self, pairs: Any) -> pa.Table:
         """Score any pairs, in their order. Only the matcher's own links have a confidence."""
         wanted = self._resolve(pairs, every_pair=True)
         proposals, confidence = self.result.proposals, None
         if proposals.confidence is not None:
-            confidence = np.append(proposals.confidence, np.nan)[lookup(wanted, proposals.pairs)]
+            turn = np.sort if self.result.task.pooled else np.asarray
+            rows = lookup(turn(wanted), turn(proposals.pairs))
+            confidence = np.append(proposals.confidence, np.nan)[rows]
         return link_table(self.result.task, Links(wanted, self._scores.score(wanted), confidence))
 
     def embeddings(self) -> pa.Table:
@@ -175,7 +215,14 @@ class Run:
         identifiers that are not IRIs themselves.
         """
         task = self.result.task
-        table = link_table(task, self.result.links(with_seeds=with_seeds))
+        links = self.result.links(with_seeds=with_seeds)
+        table = link_table(task, links)
+        if task.pooled:
+            table, left_base = (
+                exported_from_pool(table, task.left, links.pairs),
+                left_base or POOL_BASE,
+            )
+            right_base = left_base
         bases = {"left_base": left_base, "right_base": right_base}
         set_aside = io.export_links(table, format, path, graphs=(task.left, task.right), **bases)
         for line in Summary(set_aside=tuple(set_aside)).lines():
@@ -184,20 +231,38 @@ class Run:
 
     def _resolve(self, links: Any, every_pair: bool = False) -> Indices:
         task = self.result.task
-        if isinstance(links, np.ndarray) and links.dtype.kind in "iu":
+        if _is_indices(links):
             return replace(task, test_links=links.astype(np.int64)).test_links
-        resolved = io.resolve_links(
-            links, task.left.entities, task.right.entities, every_pair=every_pair
-        )
-        for line in Summary(set_aside=resolved.summary.set_aside).lines():
-            progress.say(line)
+        names = task.left.identifiers, task.right.identifiers
+        spell = {"spell": partial(spelt_for, pool=task.left)} if task.pooled else {}
+        resolved = io.resolve_links(links, *names, every_pair=every_pair, **spell)
+        _say_set_aside(resolved.summary)
         return resolved.pairs
+
+
+def _is_indices(links: Any) -> bool:
+    return isinstance(links, np.ndarray) and links.dtype.kind in "iu"
+
+
+def _say_set_aside(summary: Summary) -> None:
+    for line in Summary(set_aside=summary.set_aside).lines():
+        progress.say(line)
+
+
+def _nothing_to_score(given: Indices) -> InputError:
+    cause = "the run was given all of these links" if len(given) else "there are no links"
+    return InputError(f"Nothing to score: {cause}. Evaluate on links that were held out.")
 
 
 def write_run(run: Run, folder: Path) -> None:
     """Write a run to a folder that this process has claimed."""
     with new_run(folder) as draft:
-        tables = {"alignment": run.links, "correspondences": run.correspondences}
+        tables = {
+            "alignment": run.links,
+            "correspondences": run.correspondences,
+            "clusters": run.clusters if run.result.task.pooled else None,
+            "changes": run.changes,
+        }
         for name, table in tables.items():
             if table is not None:
                 storage.write_tsv(table, draft / f"{name}.tsv")

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
 from kgalign.errors import InputError
-from kgalign.graph import KnowledgeGraph
+from kgalign.graph import KnowledgeGraph, Sources
 from kgalign.runtime.checkpoints.state import Arrays
 
 _ROWS_A_BATCH = 65_536
@@ -101,7 +101,9 @@ def write_graph(graph: KnowledgeGraph, folder: Path) -> None:
     folder.mkdir()
     for name, table in tables.items():
         write_table(table, folder / f"{name}.parquet")
-    write_json({"naming": dict(graph.naming), "tables": dict(graph.tables)}, folder / _SCHEMA)
+    schema = {"naming": dict(graph.naming), "tables": dict(graph.tables)}
+    sources = graph.sources and dict(zip(graph.sources.names, graph.sources.sizes, strict=True))
+    write_json(schema | {"sources": sources}, folder / _SCHEMA)
 
 
 def read_graph(folder: Path) -> KnowledgeGraph:
@@ -121,7 +123,7 @@ def read_graph(folder: Path) -> KnowledgeGraph:
 
 
 def _read_schema(path: Path) -> dict[str, Any]:
-    """A graph's `naming` and `tables`, in their order. The first release did not store them."""
+    """A graph's `naming`, `tables` and `sources`, which the first release did not store."""
     if not path.exists():
         return {}
     schema = read_json(path)
@@ -130,4 +132,5 @@ def _read_schema(path: Path) -> dict[str, Any]:
     )
     if not parts or not all(isinstance(part, dict) for part in parts.values()):
         raise InputError(f"{path} is damaged: it does not describe a graph's names and tables.")
-    return parts
+    sources = schema.get("sources")
+    return parts | {"sources": sources and Sources(tuple(sources), tuple(sources.values()))}

@@ -43,8 +43,11 @@ def candidate_table(task: Task, candidates: Candidates) -> pa.Table:
 def embedding_table(task: Task, embeddings: Arrays) -> pa.Table:
     """graph, entity and vector, and reverse_vector where right-to-left has a space of its own."""
     tables = []
-    for side, graph in zip(SIDES, (task.left, task.right), strict=True):
-        columns = {"graph": pa.repeat(side, graph.num_entities), "entity": graph.entities}
+    for side, graph in zip(SIDES[: 2 - task.pooled], (task.left, task.right), strict=False):
+        columns = {"graph": pa.repeat(side, graph.num_entities), "entity": graph.identifiers}
+        if graph.sources:
+            source = pa.array(graph.sources.names).take(graph.sources.of_entity)
+            columns = {"graph": source, "entity": graph.entities}
         for column, name in (("vector", side), ("reverse_vector", f"reverse.{side}")):
             if name in embeddings:
                 vectors = embeddings[name]
@@ -57,8 +60,8 @@ def embedding_table(task: Task, embeddings: Arrays) -> pa.Table:
 
 def _identifiers(task: Task, pairs: Indices) -> dict[str, pa.Array]:
     return {
-        "left": task.left.entities.take(pairs[:, 0]),
-        "right": task.right.entities.take(pairs[:, 1]),
+        "left": task.left.identifiers.take(pairs[:, 0]),
+        "right": task.right.identifiers.take(pairs[:, 1]),
     }
 
 

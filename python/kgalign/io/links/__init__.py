@@ -1,7 +1,7 @@
 """Reading and writing links, in every format."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -53,7 +53,12 @@ def read_links(source: SourceLike, log: Log) -> LinkRows:
 
 
 def resolve_links(
-    source: SourceLike, left: pa.Array, right: pa.Array, *, every_pair: bool = False
+    source: SourceLike,
+    left: pa.Array,
+    right: pa.Array,
+    *,
+    every_pair: bool = False,
+    spell: Callable[[LinkRows], LinkRows] = lambda links: links,
 ) -> ResolvedLinks:
     """Read links, and find their entities among the identifiers of two graphs.
 
@@ -61,7 +66,7 @@ def resolve_links(
     swapped. So are the pairs that are not marked as matches, unless `every_pair` is wanted.
     """
     log = Log()
-    links = read_links(source, log)
+    links = spell(read_links(source, log))
     others = ~mask(links.rows["same"].fill_null(False)) & (not every_pair)
     rows = log.drop(links.source, links.rows, others, "pairs that are not marked as matches")
     found, _ = resolve(replace(links, rows=rows), left, right, log)

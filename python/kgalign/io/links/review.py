@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, SetAside, Task, distinct_links
-from kgalign.io.files import PathLike, format_suffix, write_text
+from kgalign.io.files import PathLike, as_path, format_suffix, write_text
 from kgalign.io.inference.layout import Columns
 from kgalign.io.links.base import LinkRows
 from kgalign.io.links.headers import ENDS
@@ -71,6 +71,13 @@ def read_review(source: SourceLike, log: Log) -> LinkRows:
     same = from_verdicts(Further(table.name, name, rows["decision"], rows["line"]))
     ends: dict[str, pa.Array] = {side: unguarded(identifiers(rows[side])) for side in SIDES}
     return LinkRows(table.name, pa.table({**ends, "line": rows["line"], "same": same}))
+
+
+def listed_reviews(review: SourceLike | None) -> Sequence[SourceLike]:
+    """From none, one, or a list of files."""
+    if review is None:
+        return []
+    return review if isinstance(review, list | tuple) and all(map(as_path, review)) else [review]
 
 
 def apply_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> Task:

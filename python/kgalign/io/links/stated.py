@@ -14,6 +14,7 @@ from kgalign.graph import (
     Side,
     Task,
     among,
+    both_ways,
     distinct_links,
     positions,
 )
@@ -96,6 +97,30 @@ def with_stated_links(task: Task, stated: StatedLinks, log: Log) -> Task:
     )
 
 
+def stated_in_pool(pool: KnowledgeGraph, log: Log) -> tuple[Indices, Indices]:
+    """The links and the non-matches that a pool's sources state, each both ways round.
+
+    A statement's object stands for the entity of that IRI in every source that has one.
+    """
+    statements = _Statements(pool)
+    named = pa.table({"iri": pool.entities, "entity": np.arange(pool.num_entities)})
+    objects = statements.readings[0][1]
+    rows = pa.table({"iri": objects, "row": np.arange(len(objects))})
+    rows = rows.join(named, "iri", join_type="inner")
+    row, entity = rows["row"].to_numpy(), rows["entity"].to_numpy()
+    pairs = np.column_stack([statements.owners[row], entity])
+    assert pool.sources is not None
+    # Any other identifier means nothing outside its own source.
+    meant = matches(rows["iri"], "://") | np.equal(*pool.sources.of_entity[pairs].T)
+    different = both_ways(pairs[meant & statements.denies[row]])
+    same = distinct_links(both_ways(pairs[meant & ~statements.denies[row]]), without=different)
+    if len(same) or len(different):
+        log.remark(
+            f"The sources state {len(same) // 2:,} links and {len(different) // 2:,} non-matches"
+        )
+    return same, different
+
+
 class _Statements:
     """One graph's statements of sameness and difference: the edges, then the values.
 
@@ -110,7 +135,8 @@ class _Statements:
         ]
         heads, relations, tails = graph.triples[self._is_edge].T
         values = graph.literals.filter(self._is_value)
-        self.subjects = graph.entities.take(np.append(heads, values["entity"].to_numpy()))
+        self.owners = np.append(heads, values["entity"].to_numpy())
+        self.subjects = graph.entities.take(self.owners)
         objects = pa.concat_arrays([graph.entities.take(tails), contiguous(values["value"])])
         self.readings = (self.subjects, objects), (objects, self.subjects)
         self.denies = np.append(

@@ -36,13 +36,14 @@ def render(result: Result) -> str:
     script = charts + page
     links = result.links(with_unsure=True)
     correspondences = result.correspondences
+    accepted = len(result.task.once(result.task.accepted_links))
     run = {
         "record": result.record,
         "metrics": result.metrics,
         "curves": {name: [_finite(row) for row in rows] for name, rows in result.curves.items()},
         "correspondences": [] if correspondences is None else correspondences.to_pylist(),
-        "accepted": len(result.task.accepted_links),
-        "kept": len(result.task.accepted_links) + len(result.found()),
+        "accepted": accepted,
+        "kept": accepted + len(result.found()),
         "score": _rounded(links.score, 3),
         "confidence": None
         if result.proposals.confidence is None
@@ -77,7 +78,7 @@ def _side(task: Task, side: str, linked: Indices, evidence: dict[str, Any]) -> d
     values[side] = _shortened(literals["value"]).to_pylist()
     return {
         "linked": number[: len(linked)],
-        "identifiers": graph.entities.take(shown).to_pylist(),
+        "identifiers": graph.identifiers.take(shown).to_pylist(),
         "names": graph.names.take(shown).fill_null("").to_pylist(),
         "relations": graph.relations.to_pylist(),
         "attributes": graph.attributes.to_pylist(),

@@ -50,16 +50,25 @@ function pagedTable(table, pager, size, makeRow) {
 }
 
 function drawHeader() {
+  const entities = record.sources
+    ? `${whole(counts.left_entities)} entities of ${Object.keys(record.sources).join(", ")}`
+    : `${whole(counts.left_entities)} and ${whole(counts.right_entities)} entities`;
   byId("subtitle").textContent =
-    `${whole(counts.left_entities)} and ${whole(counts.right_entities)} entities · ` +
+    `${entities} · ` +
     `model ${config.model} · matcher ${config.matcher} · ${record.signals.join(", ")}`;
   byId("warnings").append(...record.messages.map((m) => html("p", { class: "warning" }, text(m))));
 
   const unsure = linkCount - run.kept;
   const tiles = [
-    ["New links", whole(run.kept), unsure ? `and ${whole(unsure)} too unsure to keep` : "one-to-one"],
+    ["New links", whole(run.kept), unsure ? `and ${whole(unsure)} too unsure to keep` : "all that were proposed"],
     ["Seed links", whole(counts.seed_links), "given to learn from"],
   ];
+  if (record.sources) {
+    tiles.unshift(["Clusters", whole(counts.clusters), "of two or more, which the links join"]);
+  }
+  for (const [source, count] of Object.entries(record.duplicates ?? {})) {
+    tiles.push(["Duplicates", whole(count), text(`in ${record.sources ? source : `the ${source} source`}`)]);
+  }
   const quality = metrics?.links ?? record.estimate;
   if (quality) {
     const basis = metrics
