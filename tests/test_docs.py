@@ -72,6 +72,14 @@ def test_the_schema_example_is_what_inspect_writes(example):
     assert len(read_rows("run/alignment.tsv")) == 6
 
 
+def test_the_examples_of_duplicates_run(example):
+    for line in blocks("duplicates.md", "sh")[0].splitlines():
+        succeed(*shlex.split(line)[1:])
+    first = [row for row in read_rows("clusters/clusters.tsv") if row["cluster"] == "1"]
+    assert len({row["source"] for row in first}) == len(first) == 3
+    assert read_rows("newer/changes.tsv") == []
+
+
 def test_the_python_examples_run(example):
     names = run_examples("python.md")
     assert len(rdflib.Graph().parse("links.nt")) >= 20

@@ -82,6 +82,12 @@ def test_a_single_exact_copy_is_linked_and_explained():
     )
 
 
+def test_a_row_that_two_tidy_sources_both_repeat_is_left_unsure():
+    left, right = (rows([*range(300), 7, 7], side, noise=False) for side in "ab")
+    assert len(align(left, right).links) == 299
+    assert links_of(align(left, right, cardinality="many-to-many")) == true_links(left, right)
+
+
 def test_rows_that_say_too_little_are_not_copies_of_each_other():
     def table(source):
         vague = [{"id": f"-{n}/{source}/1", "city": rows([0])[0]["city"]} for n in range(1, 6)]

@@ -41,6 +41,7 @@ TARGET_F1 = {
     "dblp-acm": 0.992,
     "dblp-acm-200": 0.95,
     "doremus": 0.98,
+    "febrl3-many": 0.995,
     "febrl4": 0.999,
     "febrl4-200": 0.99,
     "footballers": 0.99,
@@ -50,7 +51,6 @@ TARGET_F1 = {
     "walmart-amazon": 0.72,
 }
 """With no seeds."""
-ONE_TO_MANY = {"febrl3-many"}
 MEAN_WRONG = {0.9: 0.03, 0.99: 0.01}
 """The most that the jobs' mean share of wrong links may be, at each confidence."""
 JOB_WRONG = 0.1  # the most that any one job's share may be, at 0.9
@@ -141,9 +141,7 @@ def read_job(name: str) -> Job:
 def folder_jobs() -> dict[str, Callable[[], Job]]:
     names = sorted(path.parent.name for path in data("jobs").glob("*/job.json"))
     return {
-        name: partial(read_job, name)
-        for name in names
-        if description(name)["command"] == "align" and name not in ONE_TO_MANY
+        name: partial(read_job, name) for name in names if description(name)["command"] == "align"
     }
 
 
@@ -190,7 +188,7 @@ def measure(job: Job, seeds: int, draw: int, options: dict[str, Any]) -> Score:
     given = draw_seeds(job.truth, seeds, draw)
     task, truth = replace(job.task, seed_links=indices(job.task, given)), job.truth - set(given)
     start = time.perf_counter()
-    run = kgalign.align(task, **job.options, **options)
+    run = kgalign.align(task, **job.options | options)
     seconds = time.perf_counter() - start
     found = {
         (link["left"], link["right"]): 1.0 if link["confidence"] is None else link["confidence"]
@@ -279,12 +277,14 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=0, help="how many true links to give")
     parser.add_argument("--draw", type=int, default=0, help="which draw of the seeds")
     parser.add_argument("--model")
+    parser.add_argument("--cardinality")
     parser.add_argument("--device", default="cpu")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--cuts", action="store_true", help="five data sets at five overlaps")
     mode.add_argument("--seed-curve", action="store_true", help="Amazon-Google, 0 to 100 seeds")
     arguments = parser.parse_args()
     options = {"model": arguments.model, "device": arguments.device}
+    options |= {"cardinality": arguments.cardinality} if arguments.cardinality else {}
     with kgalign.quiet():
         if arguments.seed_curve:
             missed = seed_curve(options)

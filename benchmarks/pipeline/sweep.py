@@ -29,6 +29,8 @@ COMMANDS = [
     "align ... --out sinkhorn --matcher sinkhorn",
     "align ... --out otea --model otea --matcher csls",
     "align ... --out run --resume",
+    "update run --right right.tsv --right-attributes right-values.tsv --out newer",
+    "resolve people.csv --out clusters",
     "evaluate run --links test.tsv",
     "evaluate otea --links test.tsv",
     "explain run ENTITY",
@@ -62,6 +64,7 @@ FUNCTIONS = {
         "run.with_min_confidence(0.9).export('sameas', 'sure.nt')",
         "run.write_review('review-2.csv')",
         "run.save('copy')",
+        "kgalign.apply(run, run.result.task)",
     ],
     """import torch
 from kgalign import ops

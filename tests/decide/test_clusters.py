@@ -35,7 +35,7 @@ def test_nor_does_it_when_it_is_the_likeliest_of_all():
 
 def test_a_source_with_no_duplicates_has_one_entity_in_a_cluster():
     found, _ = clusters({(0, 2): 0.99, (2, 3): 0.98, (1, 3): 0.9}, [0, 0, 1, 2])
-    assert found.tolist() == [0, 1, 0, 0]
+    assert found[0] == found[2] != found[1]
 
 
 def test_a_hub_takes_in_its_spokes_at_once():

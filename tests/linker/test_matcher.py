@@ -285,6 +285,16 @@ def test_memory_grows_no_faster_than_an_entitys_attributes():
     assert peak_bytes(2000) < min(4 * peak_bytes(500), 400e6)
 
 
+def test_the_first_links_of_graphs_in_two_scripts_spread_to_the_others():
+    task = synthetic_pair(1500, values=False, seed_ratio=0)
+    cyrillic = {ord("a") + i: 0x430 + i for i in range(26)}
+    draws = iter(np.random.default_rng(0).random(10_000))
+    task = with_values(
+        task, "label", lambda name: name if next(draws) < 0.04 else name.lower().translate(cyrillic)
+    )
+    assert min(precision_and_recall(task, match(task))) > 0.9
+
+
 def test_the_one_identical_pair_of_unrelated_sources_is_not_sure():
     def table(seed):
         letters = np.random.default_rng(seed).choice(list("abcdefghiklmnoprstu"), (300, 3, 8))

@@ -1,4 +1,4 @@
-"""Matchers turn embeddings and evidence into one-to-one links.
+"""Matchers turn embeddings and evidence into links.
 
 Importing this package loads the settings only, and not torch.
 """

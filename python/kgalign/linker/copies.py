@@ -17,6 +17,8 @@ from kgalign.linker.frozen import AssignedScores
 
 _COINCIDENCES = 0.25  # other entities that would be alike by chance; with more, it is no copy
 _UNSEEN = 0.05  # what a value counts that no other entity has
+_TIDY = 0.02  # of a source's entities, that have copies
+_RARE_ODDS = 0.01  # about the share of a tidy source's entities that have copies
 _MOST_PAIRS = 1000  # between two sets of copies; beyond it, each is linked to the other original
 
 
@@ -101,6 +103,11 @@ def with_copies(matching: Matching, copies: Sequence[Copies], task: Task) -> Mat
     assert links.confidence is not None and estimate is not None
     if not any(len(own.entities) for own in copies):
         return matching
+    sureness = links.confidence
+    if matching.linker and not matching.linker.belief.plural:
+        sureness = _doubted(links.pairs, sureness, copies)
+        links = replace(links, confidence=sureness)
+        estimate = replace(estimate, confidence=sureness.astype(np.float32))
     if task.pooled:
         pairs = np.column_stack([copies[0].original[copies[0].entities], copies[0].entities])
         row = np.full(len(pairs), -1)
@@ -108,7 +115,7 @@ def with_copies(matching: Matching, copies: Sequence[Copies], task: Task) -> Mat
         pairs, row = _of_copies(np.concatenate([links.pairs, task.known_links]), copies)
         row[row >= len(links.pairs)] = -1
     alike = copies[0].confidence[pairs[:, 0]] * copies[1].confidence[pairs[:, 1]]
-    confidence = np.append(links.confidence, 1)[row] * alike
+    confidence = np.append(sureness, 1)[row] * alike
     score = np.append(links.score, np.float32(np.nan))[row]
 
     listed = locate(pair_keys(candidates.pairs), pair_keys(links.pairs[row[row >= 0]]))
@@ -133,6 +140,24 @@ def with_copies(matching: Matching, copies: Sequence[Copies], task: Task) -> Mat
             weight=np.pad(estimate.weight, (0, len(pairs)), constant_values=1),
         ),
     )
+
+
+def _doubted(pairs: Indices, confidence: Floats, copies: Sequence[Copies]) -> Floats:
+    """The confidence of each link, allowing for copies that are different things.
+
+    A tidy source's few copies may be a row too vague to tell its variants apart, so their link
+    must be very sure. If both sources list a row a few times, it is likelier a thing that recurs,
+    such as a journal's editorial, than one accident made twice. Nothing then tells which is which.
+    """
+    sizes = [np.bincount(own.original, minlength=len(own.original)) for own in copies]
+    left, right = (own[ends] for own, ends in zip(sizes, pairs.T, strict=True))
+    rare = [
+        (count > 1) & ((own > 1).sum() < _TIDY * (own > 0).sum()) & (left * right <= _MOST_PAIRS)
+        for own, count in zip(sizes, (left, right), strict=True)
+    ]
+    doubted = _RARE_ODDS * confidence / (_RARE_ODDS * confidence + 1 - confidence)
+    doubted /= np.where(rare[0] & rare[1], np.maximum(left, right), 1)
+    return np.where(rare[0] | rare[1], doubted, confidence)
 
 
 def _of_copies(pairs: Indices, copies: Sequence[Copies]) -> tuple[Indices, Indices]:

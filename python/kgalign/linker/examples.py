@@ -20,6 +20,7 @@ FAINT = 0.05
 _MAX_GUESSES = 2000  # found links that are examples; more would only slow the fit
 _MATES = 0.9  # about the share of a cluster's pairs that are right
 _FEWEST_CERTAIN = 0.2  # of the rivals, so that a few decoys never stand for very many
+_HANDFUL = 10  # fewer found links among many entities may all be freaks, and teach only themselves
 _RIVALS = 12  # of one entity; the others score too low to change the fit
 _SEEDS_THAT_HALVE = 50  # held-back links beside which a found link counts half
 # A few links say how far to trust the general scorer, but in detail would only teach their own
@@ -60,6 +61,8 @@ class Examples:
     """How much it counts as an impostor."""
     detail: float
     """The share of the weight that may teach more than how far to trust the general scorer."""
+    known: float
+    """The share of the weight that is of held-back links."""
     clusters: Indices | None
 
     def lists(self, candidates: PairSet, score: Floats) -> Lists:
@@ -157,6 +160,8 @@ def choose_examples(
     trust = _trust(held)
     if only_model(comparison.features) and len(held) >= ENOUGH_HELD_BACK:
         trust = 0  # a model that trains on its own guesses makes them look like links
+    if probability[likely].sum() < min(_HANDFUL, FAINT * min(last.setting.free)):
+        trust = 0
     step = len(likely) // _MAX_GUESSES + 1
     guesses = likely[::step] if trust and learns_from_found(held) else likely[:0]
     weights = trust * step * probability[guesses]
@@ -173,6 +178,7 @@ def choose_examples(
         np.concatenate([np.ones(len(held)), weights, np.zeros(len(impostors))]),
         np.pad(np.full(len(impostors), share), (len(held) + len(guesses), 0)),
         teaching / max(total, 1),
+        len(held) / max(total, 1),
         clusters,
     )
 

@@ -110,6 +110,9 @@ class Scorer:
         decay, mask = np.repeat(_Decay(), self._sizes), self._mask
         # Less detail is a narrower prior on all but the trust and the bias.
         unit = np.where(np.arange(len(decay)) < 2, 1, np.sqrt(examples.detail + 1e-4))
+        # Student's prior for the slope, as a job unlike any generated one may need a multiple. Only
+        # known links can show that: found ones would make the scorer ever surer of itself.
+        heavy = max(examples.known, 1e-6)
 
         def loss_and_gradient(flat: Floats) -> tuple[float, Floats]:
             weights = torch.from_numpy(flat * unit).float().requires_grad_()
@@ -119,9 +122,8 @@ class Scorer:
             missed = torch.logaddexp(none, logits[:, 0]) - logits[:, 0]
             loss = hidden @ none + shown @ torch.where(found, missed, none)
             (gradient,) = torch.autograd.grad(loss, weights)
-            # Student's prior for the slope: a job unlike any generated one may need a multiple.
-            tail, pull = 1 + flat[0] ** 2, decay * flat
-            penalty = pull[1:] @ flat[1:] + decay[0] * np.log(tail)
+            tail, pull = 1 + heavy * flat[0] ** 2, decay * flat
+            penalty = pull[1:] @ flat[1:] + decay[0] * np.log(tail) / heavy
             pull[0] /= tail
             return loss.item() + penalty / 2, gradient.numpy() * unit + pull
 
