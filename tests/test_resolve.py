@@ -162,6 +162,13 @@ def test_same_as_statements_are_known_links(tmp_path):
     assert first >= {("a.nt", "http://a.org/1"), ("b.nt", "http://b.org/9")}
 
 
+def test_identical_entities_of_other_types_stay_apart():
+    table = [row | {"class": "person"} for row in rows([*range(40), 1], noise=False)]
+    table += [row | {"class": "firm"} for row in rows([*range(50, 90), 51], noise=False)]
+    run = resolve([table], types=["firm"], schemas={"1": {"columns": {"class": "class"}}})
+    assert pairs_in(clusters_of(run)) == {("51//1", "51//2")}
+
+
 def test_noisy_duplicates_are_found_in_one_table():
     table = rows([*range(300), *range(100), *range(40), *range(40)])
     run = resolve({"people": table})

@@ -3,43 +3,30 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
-import torch
-from threadpoolctl import ThreadpoolController
-
-import kgalign
-from kgalign import budget
 from kgalign.config import Config, make_config, recorded_config
 from kgalign.errors import InputError
 from kgalign.features.descriptions import named
 from kgalign.graph import Task, no_links
-from kgalign.linker import MATCHERS, Matching
-from kgalign.linker.again import Learnt, match_again
-from kgalign.linker.base import Match, Plan
-from kgalign.linker.linker import Linker
+from kgalign.linker.again import match_again
 from kgalign.linker.revision import Decided, revise
-from kgalign.models import Embeddings, Trained
 from kgalign.newer import newer_task
 from kgalign.overview import announce
 from kgalign.pools import SourcesLike, load_pool
-from kgalign.runs import Run, jobs
+from kgalign.runs import Run
 from kgalign.runs.assembly import assemble
 from kgalign.runs.changes import with_changes
 from kgalign.runs.folder import claimed
-from kgalign.runs.result import Result
 from kgalign.runs.run import write_run
-from kgalign.runs.writer import Writer
-from kgalign.runtime import distributed, memory, progress, stages
-from kgalign.runtime.checkpoints import together
-from kgalign.runtime.checkpoints.state import unflatten
+from kgalign.runtime import stages
 from kgalign.runtime.devices import choose_device
 from kgalign.search import dense
+from kgalign.steps import costs, describe, learnt_by, load_and_align, matched, plan_of
 
 
 def align(
@@ -150,52 +137,6 @@ def resolve(
     return run or Run.open(str(out))
 
 
-def load_and_align(
-    load: Callable[[], Task],
-    config: Config,
-    out: str | os.PathLike[str] | None,
-    *,
-    resume: bool,
-    overwrite: bool,
-    memory_check: bool = True,
-    loading_options: Mapping[str, Any] | None = None,
-) -> Run | None:
-    """`align`, for a task that is only loaded once the folder is known to be free.
-
-    If the run was already finished, only the first process opens it: no other need see its disk.
-    """
-    if out is None and (resume or overwrite):
-        raise InputError("resume and overwrite need out, the run's folder.")
-    device, writer = choose_device(config.device), None
-    distributed.join(gpus=device.type == "cuda")
-    with ExitStack() as stack:
-        if out is not None:
-            writer = Writer(Path(out).expanduser(), resume=resume, overwrite=overwrite)
-            stack.enter_context(writer).claim()
-        seconds = stack.enter_context(stages.recorded())
-        with stages.timed("load"):
-            task = together.each(load)
-            description = _describe(task, config, device, loading_options or {})
-        if writer and writer.has_finished(description):
-            progress.say(f"Nothing to resume: {writer.folder} is finished")
-            return None if distributed.rank() else Run.open(writer.folder)
-
-        with stages.timed("names"):
-            blind = named(task.blind())
-        announce(blind, config, device=device.type, held_out=len(task.test_links))
-        if memory_check:
-            together.each(lambda: budget.check_memory(blind, config, device))
-        searches = stack.enter_context(dense.recalls())
-        resumed = stack.enter_context(writer.working(description, searches)) if writer else False
-        match = resolve_name(MATCHERS[config.matcher].function)
-        matching = _matched(match, blind, _plan(config, device))
-        run = Run(assemble(description, blind, matching, task.test_links))
-        run.record.update(_costs(seconds, searches, device), resumed=resumed)
-        if writer:
-            writer.write(run)
-    return run
-
-
 def apply(run: Run, task: Task, *, device: str = "auto") -> Run:
     """Link a task with what an earlier run learnt. No scorer is fitted, and no model trained.
 
@@ -208,12 +149,12 @@ def apply(run: Run, task: Task, *, device: str = "auto") -> Run:
         raise InputError("This run resolved its sources. Give it newer ones with `run.update`.")
     config = make_config(recorded_config(run.record["config"]), device=device)
     chosen = choose_device(device)
-    match = partial(match_again, _learnt(run.result, chosen))
+    match = partial(match_again, learnt_by(run.result, chosen))
     with stages.recorded() as seconds, dense.recalls() as searches:
         blind = named(task.blind())
-        matching = _matched(match, blind, _plan(config, chosen))
-        newer = Run(assemble(_describe(task, config, chosen, {}), blind, matching, task.test_links))
-    newer.record.update(_costs(seconds, searches, chosen), resumed=False)
+        matching = matched(match, blind, plan_of(config, chosen))
+        newer = Run(assemble(describe(task, config, chosen, {}), blind, matching, task.test_links))
+    newer.record.update(costs(seconds, searches, chosen), resumed=False)
     return newer
 
 
@@ -247,7 +188,7 @@ def update(
         The new run. Its `changes` are the links that were added and removed.
     """
     old, chosen = run.result, choose_device(device)
-    learnt = _learnt(old, chosen)
+    learnt = learnt_by(old, chosen)
     config = make_config(recorded_config(run.record["config"]), device=device)
     earlier = Decided(old.task, old.proposals, config.min_confidence)
     with ExitStack() as stack:
@@ -258,89 +199,17 @@ def update(
         searches = stack.enter_context(dense.recalls())
         with stages.timed("load"):
             task = newer_task(old, (left, right), sources, attributes, schemas, review)
-            description = _describe(task, config, chosen, {})
+            description = describe(task, config, chosen, {})
             description["given_names"] = run.record["given_names"]
         task = named(task)
         announce(task, config, device=chosen.type, held_out=0)
         altered = not (left is None and right is None and sources is None)
-        matching = _matched(
-            partial(match_again, learnt, altered=altered), task, _plan(config, chosen)
+        matching = matched(
+            partial(match_again, learnt, altered=altered), task, plan_of(config, chosen)
         )
         result = assemble(description, task, revise(earlier, task, matching), no_links())
         newer = Run(with_changes(old, result))
-        newer.record.update(_costs(seconds, searches, chosen), resumed=False)
+        newer.record.update(costs(seconds, searches, chosen), resumed=False)
         if folder:
             write_run(newer, folder)
     return newer
-
-
-def _learnt(result: Result, device: torch.device) -> Learnt:
-    if not result.linker:
-        raise InputError(
-            "This run holds no linker, as it was made by kgalign 0.1 or by the csls or greedy "
-            "matcher. Align its sources again."
-        )
-    trained = None
-    if result.embeddings:
-        trained = Trained(
-            Embeddings.from_arrays(result.embeddings, device),
-            {name: torch.tensor(array) for name, array in result.weights.items()},
-            result.curves["training"],
-            tuple(result.record["signals"]),
-        )
-    return Learnt(result.task, Linker.restored(unflatten(result.linker)), trained)
-
-
-def _costs(seconds: dict[str, float], searches: list[Any], device: torch.device) -> dict[str, Any]:
-    return {
-        "stage_seconds": seconds,
-        "approximate_searches": searches,
-        "processes": distributed.world_size(),
-        "peak_memory_bytes": memory.peak(device),
-    }
-
-
-def _describe(
-    task: Task, config: Config, device: torch.device, loading_options: Mapping[str, Any]
-) -> jobs.JobDescription:
-    """All that decides the result, which must be the same in every process."""
-    own = {
-        "kgalign_version": kgalign.__version__,
-        "config": {**config.to_dict(), **loading_options},
-        "device": device.type,
-        "given_names": [graph.names is not None for graph in (task.left, task.right)],
-        "input_hashes": task.input_hashes,
-        "task_hashes": jobs.task_hashes(task),
-    }
-    first = together.first(lambda: own)
-
-    def compare() -> None:
-        if found := jobs.differences(first, own):
-            raise InputError(f"This is not the first process's job: {'; '.join(found)}.")
-
-    together.each(compare)
-    return own
-
-
-def _plan(config: Config, device: torch.device) -> Plan:
-    return Plan(
-        settings=config.section(config.matcher),
-        model=config.model,
-        model_settings=None if config.model == "none" else config.section(config.model),
-        without=tuple(config.without),
-        types=tuple(config.types),
-        device=device,
-        seed=config.seed,
-        cardinality=config.cardinality,
-    )
-
-
-def _matched(match: Match, task: Task, plan: Plan) -> Matching:
-    """The part of an alignment that never sees test links."""
-    # After each small call, numpy's and scipy's threads spin on the cores that torch needs.
-    openblas = ThreadpoolController().select(prefix="libscipy_openblas")
-    with stages.timed("match"), openblas.limit(limits=1):
-        matching = match(task, plan)
-    for message in matching.messages:
-        progress.warn(message)
-    return matching

@@ -201,7 +201,7 @@ def align(
             task = kgalign.add_pictures(task, pictures, model=image_model, device=config.device)
         return task
 
-    from kgalign.api import load_and_align  # after the checks above, which need no torch
+    from kgalign.steps import load_and_align  # after the checks above, which need no torch
 
     with progress.quiet(quiet):
         run = load_and_align(

@@ -40,11 +40,11 @@ class Copies(NamedTuple):
         return np.flatnonzero(self.original != np.arange(len(self.original)))
 
 
-def find_copies(graph: KnowledgeGraph, linked: Indices, rejected: Indices) -> Copies:
+def find_copies(graph: KnowledgeGraph, linked: Indices, apart: Indices) -> Copies:
     """The entities that have the same name, values and edges as another of their source.
 
     The values must be rare enough together that two entities would hardly share them by chance.
-    An entity in a known link is never a copy, and one in a rejected pair is not an original either.
+    A `linked` entity is never a copy, and one that is kept `apart` is not an original either.
     """
     size = graph.num_entities
     owner, fact = _facts(graph)
@@ -54,7 +54,7 @@ def find_copies(graph: KnowledgeGraph, linked: Indices, rejected: Indices) -> Co
     digest += digests(heads, [relation, tails, 0], size) + digests(
         tails, [relation, heads, 1], size
     )
-    digest += digests(rejected, [rejected], size)
+    digest += digests(apart, [apart], size)
     order = np.argsort(~np.isin(np.arange(size), linked), kind="stable")
     _, first, group = np.unique(digest[order], return_index=True, return_inverse=True)
     original = np.empty(size, np.int64)

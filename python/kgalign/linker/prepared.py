@@ -46,20 +46,19 @@ class Prepared:
         copied: tuple[bool, bool] = (False, False),
     ) -> None:
         """`copied` says in which of the two sources exact copies are taken for duplicates."""
-        graphs, absent = [], []
-        self.copies: list[Copies] = []
-        for side, graph in enumerate((task.left, task.right)):
-            folded, copies = np.zeros(graph.num_entities, bool), Copies.none(graph.num_entities)
-            if "structure" not in without:
-                graph, folded = fold(graph)
-            if copied[side]:
-                copies = find_copies(graph, task.known_links[:, side], task.rejected_links[:, side])
-            folded[copies.entities] = True
-            graphs.append(without_copies(graph, copies))
-            absent.append(folded)
-            self.copies.append(copies)
-        self.scope = Scope(task, types, absent)
+        graphs, folded = [task.left, task.right], None
+        if "structure" not in without:
+            graphs, folded = map(list, zip(*map(fold, graphs), strict=True))
+        self.scope = Scope(task, types, folded)
         self.classes = Classes(task)
+        self.copies = [Copies.none(size) for size in task.sizes]
+        for side in np.flatnonzero(copied).tolist():
+            apart = np.append(
+                task.rejected_links[:, side], np.flatnonzero(~self.scope.linkable[side])
+            )
+            self.copies[side] = find_copies(graphs[side], task.known_links[:, side], apart)
+            graphs[side] = without_copies(graphs[side], self.copies[side])
+            self.scope.leave_out(side, self.copies[side].entities)
         left, right = (
             replace(graph, names=pc.if_else(paired, graph.names, None))
             for graph, paired in zip(graphs, self.scope.paired, strict=True)

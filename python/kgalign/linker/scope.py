@@ -24,9 +24,9 @@ class Scope:
     """Individuals pair with individuals, classes with classes, and properties with properties."""
 
     def __init__(
-        self, task: Task, types: Collection[str], absent: list[NDArray[np.bool_]] | None = None
+        self, task: Task, types: Collection[str], folded: list[NDArray[np.bool_]] | None = None
     ) -> None:
-        """`absent` are the exact copies, and the nodes that are part of another's description."""
+        """`folded` are the nodes that have become part of another's description."""
         graphs = task.left, task.right
         self.rejected, self.pooled = task.rejected_links, task.pooled
         self.sources = task.left.sources
@@ -37,8 +37,8 @@ class Scope:
             kinds[auxiliary] = Kind.INDIVIDUAL
             kinds[(kinds == Kind.INDIVIDUAL) & _pages(graph)] = _PAGE
             kinds[auxiliary & matches(graph.entities, VOCABULARY_TERM)] = _UNPAIRED
-            if absent:
-                kinds[absent[side]] = _UNPAIRED
+            if folded:
+                kinds[folded[side]] = _UNPAIRED
             self._groups.append(kinds)
             self.linkable.append(wanted & ~auxiliary & (kinds != _UNPAIRED))
 
@@ -56,6 +56,10 @@ class Scope:
             for own, other in (self._groups, self._groups[::-1])
         ]
         """Which entities have any of their kind to pair with."""
+
+    def leave_out(self, side: int, entities: Indices) -> None:
+        """Pair these entities with none."""
+        self._groups[side][entities], self.paired[side][entities] = _UNPAIRED, False
 
     def free(self, linked: Indices) -> tuple[Indices, Indices]:
         """The left and the right entities that may be paired, and are in none of these links."""
