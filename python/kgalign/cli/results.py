@@ -91,7 +91,7 @@ def review(
         output.show(f"Wrote {' and '.join(parts)} to {out}")
     else:
         output.show(f"The run proposed no links, so {out} is empty. Add the pairs that you know.")
-    output.show("Put yes or no under `decision`, and give the file to `kgalign align --review`.")
+    output.show("Put yes or no under `decision`, and give the file to --review.")
 
 
 def export(

@@ -141,7 +141,9 @@ def choose_examples(
         found, probability = found[:0], probability[:0]
     elif clusters is not None:
         # Two members of a cluster are a link, however unlike: those teach what the scorer misses.
+        # Each entity has one drawn, or a wrongly grown cluster would teach by its size squared.
         mates = np.equal(*(clusters[ends] for ends in last.candidates.ends))
+        mates &= last.candidates.wins(0, mates + np.random.default_rng(0).random(len(mates)))
         found, probability = last.candidates.pairs[mates], last.assignment.probability[mates]
         probability = np.maximum(probability, _MATES)
     others = ~np.isin(found[:, 0], held[:, 0]) & ~np.isin(found[:, 1], held[:, 1])

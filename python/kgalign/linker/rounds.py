@@ -86,9 +86,14 @@ class Standing:
 
     def change_from(self, before: "Standing") -> float:
         """The share of the links that has come or gone since then."""
+        if (now := self.linker.belief.clusters) is not None:
+            # A cluster's pairs grow as its square, so it is the merges that are counted.
+            was = before.linker.belief.clusters
+            merges = [0 if own is None else len(own) - len(np.unique(own)) for own in (was, now)]
+            return abs(merges[1] - merges[0]) / (merges[0] + 1)
         found = abs(self.links - before.links) / (before.links + 1)
-        was, now = (len(standing.linker.belief.sure) for standing in (before, self))
-        return max(found, _BELIEF_COUNTS * (now - was) / (was + 1))
+        sure, surer = (len(standing.linker.belief.sure) for standing in (before, self))
+        return max(found, _BELIEF_COUNTS * (surer - sure) / (sure + 1))
 
     def knowing(self, prepared: Prepared, known: Indices) -> "Standing":
         """With these links as known, and no others."""
