@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from kgalign.decide.cardinality import Cardinality, share_out
+from kgalign.decide.clusters import components
 from kgalign.decide.pairs import PairSet
 from kgalign.graph import Floats
 
@@ -16,6 +18,7 @@ _ITERATIONS = 20  # more change no link, though a tie between two entities can g
 _EM_ITERATIONS = 60  # from a half, to find that one entity in a thousand has a partner
 _SETTLED = 1e-5  # the relative change in every total under which iterating stops
 _MAX_SCORE = 60.0  # so that products of odds stay within float64
+_TRANSITIVE = np.float32(3)  # for a pair that other links imply: those are right 19 times in 20
 _MAX_SHARE = 0.98  # of the smaller side that is taken to have a partner, so "none" stays open
 
 
@@ -66,6 +69,8 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
     """
     if setting.cardinality:
         log_odds, matched = share_out(candidates.pairs, score, setting.cardinality)
+        if setting.cardinality.duplicated.all() and not setting.cardinality.pooled:
+            log_odds += _TRANSITIVE * _completing(candidates, log_odds > 0)
         return Assignment(log_odds, (np.exp(log_odds),) * 2, matched)
     left, right = candidates.ends
     likelihood = np.exp(np.clip(score, -_MAX_SCORE, _MAX_SCORE), dtype=np.float64)
@@ -90,3 +95,15 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
     others *= np.maximum(total[right] - by_right, 1)
     log_odds = np.log(by_left * by_right / others).astype(np.float32) / 2
     return Assignment(log_odds, (by_left, by_right), matched)
+
+
+def _completing(candidates: PairSet, likely: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The other pairs within each group of entities whose pairs are mostly likely ones."""
+    ends, size = candidates.pairs + np.array([0, candidates.shape[0]]), sum(candidates.shape)
+    group = components(ends[likely], size)
+    left, right = (
+        np.bincount(own, minlength=size) for own in np.split(group, candidates.shape[:1])
+    )
+    own, other = group[ends].T
+    dense = 2 * np.bincount(own[likely], minlength=size) > left * right
+    return (own == other) & dense[own] & ~likely
