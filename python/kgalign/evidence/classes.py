@@ -21,7 +21,9 @@ _OWN = {
     *(Feature("names", n) for n in ("characters", "forward", "meaning")),
 }
 _ALIKE = 0.5  # a cosine of those that unrelated texts hardly reach
-_SOME = 0.25  # of the links between two classes, as even across languages many names are alike
+# Of the links between two classes, for each of them that both graphs have. Even across languages,
+# many names are alike.
+_SOME = 0.25
 
 
 class Classes:
@@ -61,7 +63,8 @@ class Classes:
         # which the other graph also has goes by a second name there.
         alike = self._between(links, probability * _alike(comparison, links))
         shown = alike[a, b] if len(a) else np.empty(0)
-        bare = ((shared[0][a] >= 0) | (shared[1][b] >= 0)) & (shown < _SOME * counts.data)
+        in_both = (shared[0][a] >= 0).astype(int) + (shared[1][b] >= 0)
+        bare = shown < in_both * _SOME * counts.data
         together = (common | usual) & ~lucky & ~bare
         same = np.flatnonzero(shared[0] >= 0)
         pairs = (
