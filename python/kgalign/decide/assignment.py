@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from kgalign.decide.cardinality import Cardinality, share_out
+from kgalign.decide.cardinality import MAX_SCORE, MAX_SHARE, Cardinality, share_out
 from kgalign.decide.clusters import components
 from kgalign.decide.pairs import PairSet
 from kgalign.graph import Floats
@@ -17,9 +17,7 @@ from kgalign.graph import Floats
 _ITERATIONS = 20  # more change no link, though a tie between two entities can go on for long
 _EM_ITERATIONS = 60  # from a half, to find that one entity in a thousand has a partner
 _SETTLED = 1e-5  # the relative change in every total under which iterating stops
-_MAX_SCORE = 60.0  # so that products of odds stay within float64
 _TRANSITIVE = np.float32(3)  # for a pair that other links imply: those are right 19 times in 20
-_MAX_SHARE = 0.98  # of the smaller side that is taken to have a partner, so "none" stays open
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Setting:
         """What turns a score's odds into a pair's, when there are this many links."""
         # Two spare entities a side keep the last ones left over from being forced together.
         sizes = np.maximum(self.free, 1)
-        matched = float(np.clip(matched, 0.5, _MAX_SHARE * sizes.min()))
+        matched = float(np.clip(matched, 0.5, MAX_SHARE * sizes.min()))
         return float(matched * np.sqrt(sizes.prod()) / (sizes - matched + 2).prod())
 
 
@@ -73,7 +71,7 @@ def assign(candidates: PairSet, score: Floats, setting: Setting) -> Assignment:
             log_odds += _TRANSITIVE * _completing(candidates, log_odds > 0)
         return Assignment(log_odds, (np.exp(log_odds),) * 2, matched)
     left, right = candidates.ends
-    likelihood = np.exp(np.clip(score, -_MAX_SCORE, _MAX_SCORE), dtype=np.float64)
+    likelihood = np.exp(np.clip(score, -MAX_SCORE, MAX_SCORE), dtype=np.float64)
     matched = setting.matched or min(setting.free) / 2
 
     def rivals(total: Floats, own: Floats) -> Floats:

@@ -12,9 +12,9 @@ from kgalign.graph import Floats, Indices
 _ITERATIONS = 30  # from a half, to find that one entity in a thousand has a partner
 _SETTLED = 1e-3  # the relative change in the counts under which iterating stops
 _LEAST_ITERATIONS = 6  # for rivals to have heard of each other, even if the counts start right
-_MAX_SCORE = 60.0  # so that products of odds stay within float64
+MAX_SCORE = 60.0  # so that products of odds stay within float64
 _NO_RIVAL = -9.0  # a pair with a lower score is left out of the iterations: it changes no other
-_MAX_SHARE = 0.98  # of a source that is taken to have a partner, so that "none" stays open
+MAX_SHARE = 0.98  # of a source that is taken to have a partner, so that "none" stays open
 # The most by which having a partner makes another one likelier. With no bound, a crowd of faintly
 # similar entities would talk each other into being duplicates.
 _DISPERSION = 2.0
@@ -54,8 +54,8 @@ def share_out(pairs: Indices, score: Floats, cardinality: Cardinality) -> tuple[
     """
     count, sources = len(pairs), len(cardinality.sizes)
     pairs = np.concatenate([pairs, cardinality.known])
-    score = np.append(score, np.full(len(cardinality.known), _MAX_SCORE))
-    likelihood = np.exp(np.clip(score, -_MAX_SCORE, _MAX_SCORE), dtype=np.float64)
+    score = np.append(score, np.full(len(cardinality.known), MAX_SCORE))
+    likelihood = np.exp(np.clip(score, -MAX_SCORE, MAX_SCORE), dtype=np.float64)
     of = cardinality.sources_of(pairs)
     keys, group = np.unique(of[0] * sources + of[1], return_inverse=True)
     ends, active = np.divmod(keys, sources), score > _NO_RIVAL
@@ -116,14 +116,14 @@ class _Seats:
 
     def _estimate(self, links: Floats, linked: Floats, single: Floats, most: Floats) -> None:
         """`first` and `further` are a first partner's prior odds, and a further one's over that."""
-        linked = np.clip(np.where(self._plural, linked, links), 0.5, _MAX_SHARE * self._size + 0.5)
+        linked = np.clip(np.where(self._plural, linked, links), 0.5, MAX_SHARE * self._size + 0.5)
         single = np.where(self._plural, np.clip(single, _FEWEST_SINGLE * linked, linked), linked)
         self.first = single / (self._size - linked + 2)
         further = np.maximum(np.minimum(links - single, most * linked), 0.5) / linked
         usual = np.maximum(self.first, np.sqrt(links * linked) / self._size)
         further = np.minimum(further, _DISPERSION * usual) / self.first
         # So small a weight leaves no room for a second partner, even beside the highest score.
-        self._further = np.where(self._plural, further, np.exp(-2 * _MAX_SCORE))[self._group]
+        self._further = np.where(self._plural, further, np.exp(-2 * MAX_SCORE))[self._group]
 
     def rivals(self, odds: Floats) -> Floats:
         """What divides each pair's odds, because of its entity's other pairs."""
@@ -139,7 +139,7 @@ class _Seats:
 
     def refit(self, links: Floats, most: Floats) -> None:
         """`most` bounds the further partners of a linked entity, on average."""
-        ways = 1 + np.expm1(np.minimum(self._total, 10 * _MAX_SCORE)) / self._further
+        ways = 1 + np.expm1(np.minimum(self._total, 10 * MAX_SCORE)) / self._further
         linked, single = (
             sums(self._group, share, len(links)) for share in (1 - 1 / ways, self._sum / ways)
         )

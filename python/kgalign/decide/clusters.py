@@ -14,6 +14,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from kgalign.decide.cardinality import Cardinality
 from kgalign.decide.pairs import sums
 from kgalign.graph import Floats, Indices, distinct_links, pair_keys
+from kgalign.graph.links import self_links
 from kgalign.graph.rows import ranges, scrambled
 
 _FAINT = 0.01  # a less probable pair changes no merge
@@ -117,8 +118,7 @@ def _shared_partners(pairs: Indices, probability: Floats, size: int) -> Floats:
     """For each pair, the share of one end's likely partners that the other has too."""
     from kgalign.ops.sparse import pair_dots  # evaluation has no need of torch
 
-    itself = np.arange(size).repeat(2).reshape(-1, 2)
-    likely = np.concatenate([pairs[probability > _LIKELY], itself])
+    likely = np.concatenate([pairs[probability > _LIKELY], self_links(size)])
     near = coo_array(
         (np.ones(len(likely), np.float32), tuple(likely.T)), shape=(size, size)
     ).tocsr()

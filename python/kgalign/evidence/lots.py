@@ -14,6 +14,7 @@ import numpy as np
 from kgalign.evidence.base import Comparison, Evidence, State
 from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, Sources, pair_keys
+from kgalign.graph.links import self_links
 
 _MAX_STEPS = 4  # each costs a pass over the whole pool, so beyond nine sources they share lots
 
@@ -54,7 +55,7 @@ class InLots(Evidence):
     def _share(self, belief: Belief, lot: int) -> Belief:
         """The lot's links. Within a source, a neighbour is also the same as itself."""
         own = self._lot(belief.pairs) == lot
-        itself = np.arange(belief.shape[0] * (lot == 0)).repeat(2).reshape(-1, 2)
+        itself = self_links(belief.shape[0] if lot == 0 else 0)
         pairs, certain = (
             np.concatenate([belief.pairs[own], itself]),
             np.full(len(itself), np.inf, "f"),

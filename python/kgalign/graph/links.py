@@ -35,6 +35,11 @@ def both_ways(links: Indices) -> Indices:
     return distinct_links(links, links[:, ::-1])
 
 
+def self_links(count: int) -> Indices:
+    """Each of a pool's first so many entities with itself."""
+    return np.arange(count).repeat(2).reshape(-1, 2)
+
+
 def one_to_one(links: Indices) -> NDArray[np.bool_]:
     """Which links share no entity with another."""
     left, right = (np.bincount(ends)[ends] == 1 for ends in links.T)

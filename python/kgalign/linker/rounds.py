@@ -144,18 +144,22 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
 
 
 def _hopeful(scored: ScoredPairs, missed: float) -> Assignment:
-    free, expected = scored.setting.free, scored.assignment.matched
+    def hoped(links: Any, size: Any) -> Any:
+        # While the held-back links are not found, nobody knows how many others there are.
+        share = _LEAST_HOPED + missed**_STILL_UNKNOWN
+        return np.minimum(_HOPE * links + share * size, _MOST_HOPED * size)
+
     if cardinality := scored.setting.cardinality:
         own, other = cardinality.sources_of(scored.candidates.pairs)
         links = scored.links_between_sources[own, other]
-        size = np.minimum(cardinality.sizes[own], cardinality.sizes[other])
-        gain = np.minimum(_HOPE * links + _LEAST_HOPED * size, _MOST_HOPED * size) / (links + 0.5)
+        gain = hoped(links, np.minimum(cardinality.sizes[own], cardinality.sizes[other])) / (
+            links + 0.5
+        )
         lift = np.log(np.maximum(gain, 1), dtype=np.float32) * (own != other)
         return replace(scored.assignment, log_odds=scored.assignment.log_odds + lift)
-    # While the held-back links are not found, nobody knows how many others there are.
-    share = _LEAST_HOPED + missed**_STILL_UNKNOWN
-    hoped = min(_HOPE * expected + share * min(free), _MOST_HOPED * min(free))
-    return assign(scored.candidates, scored.score, Setting(free, max(hoped, expected, 1)))
+    free, expected = scored.setting.free, scored.assignment.matched
+    matched = max(float(hoped(expected, min(free))), expected, 1)
+    return assign(scored.candidates, scored.score, Setting(free, matched))
 
 
 def advance(

@@ -11,6 +11,7 @@ from kgalign.features.names import all_names
 from kgalign.features.positions import EARTH_KM, entity_positions
 from kgalign.features.values import parse_values
 from kgalign.graph import Floats, Indices, Task
+from kgalign.graph.links import self_links
 from kgalign.runs.result import Result
 from kgalign.runs.tables import names_of
 from kgalign.runtime.checkpoints.state import unflatten
@@ -35,7 +36,7 @@ class Basis:
         """Those that make two entities' neighbours the same."""
         if not self.result.linker:
             return self.result.links(with_seeds=True).pairs
-        itself = np.arange(self.task.sizes[0] * self.task.pooled).repeat(2).reshape(-1, 2)
+        itself = self_links(self.task.sizes[0] if self.task.pooled else 0)
         return np.concatenate([Belief(**unflatten(self.result.linker, "belief")).sure, itself])
 
     def names(self, pairs: Indices) -> list[tuple[str, str] | None]:
