@@ -9,10 +9,11 @@ namespace kgalign {
 struct SparseOperands {
   int64_t left_rows, right_rows;
   int64_t width;                // the columns of `right`; below 2^31
-  const int64_t* left_starts;   // [left_rows + 1]
+  bool left_wide, right_wide;   // whether the starts are int64, and not int32
+  const void* left_starts;      // [left_rows + 1]
   const int32_t* left_columns;  // [left entries]
   const float* left_values;     // [left entries]
-  const int64_t* right_starts;  // [right_rows + 1]
+  const void* right_starts;     // [right_rows + 1]
   const int32_t* right_columns;
   const float* right_values;
 };
@@ -23,8 +24,8 @@ struct TopEntries : SparseOperands {
   const int64_t* starts;  // [left_rows + 1], the room for each row of the result
   int32_t* columns;       // [starts[left_rows]]
   float* values;          // [starts[left_rows]]
-  KG_FIELDS(left_rows, right_rows, width, left_starts, left_columns, left_values, right_starts,
-            right_columns, right_values, starts, columns, values)
+  KG_FIELDS(left_rows, right_rows, width, left_wide, right_wide, left_starts, left_columns,
+            left_values, right_starts, right_columns, right_values, starts, columns, values)
 };
 
 // left[i] . right[j] for each listed pair; fastest when equal i are adjacent. With null starts and
@@ -33,8 +34,8 @@ struct PairDots : SparseOperands {
   int64_t num_pairs;
   const int64_t* pairs;  // [num_pairs, 2]
   float* dots;           // [num_pairs]
-  KG_FIELDS(left_rows, right_rows, width, left_starts, left_columns, left_values, right_starts,
-            right_columns, right_values, num_pairs, pairs, dots)
+  KG_FIELDS(left_rows, right_rows, width, left_wide, right_wide, left_starts, left_columns,
+            left_values, right_starts, right_columns, right_values, num_pairs, pairs, dots)
 };
 
 }  // namespace kgalign

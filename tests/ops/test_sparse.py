@@ -69,6 +69,29 @@ def test_pair_dots_match_the_reference(rows, other_rows, width, count, seed):
     np.testing.assert_array_equal(product, left @ right.T)
 
 
+@quick
+@given(st.integers(1, 6), st.sampled_from([np.int32, np.int64]), seeds)
+def test_a_few_rows_of_wide_matrices_match_the_reference(count, index, seed):
+    rng = np.random.default_rng(seed)
+
+    def widened(rows):
+        narrow = csr_array(matrix(rng, rows, 40))
+        cells = narrow.data, (narrow.indices * 4096).astype(index), narrow.indptr.astype(index)
+        return csr_array(cells, shape=(rows, 40 * 4096))
+
+    left, right = widened(count), widened(150)
+    pairs = rng.integers((count, 150), size=(count, 2))
+    np.testing.assert_array_equal(
+        pair_dots(left, right, pairs), pair_dots_reference(left, right, pairs)
+    )
+    queries = csr_array(matrix(rng, count, 150))
+    expected = top_product_reference(queries, right, 10)
+    assert entries(top_product(queries, right, 10)) == entries(expected)
+    right.indices[:] = right.shape[1]
+    with pytest.raises(IndexError, match="out of range"):
+        pair_dots(left, right, np.array([[0, np.diff(right.indptr).argmax()]]))
+
+
 @pytest.mark.parametrize("pair", [(2, 0), (0, 2), (-1, 0)])
 def test_a_row_out_of_range_is_an_error(pair):
     with pytest.raises(IndexError, match="out of range"):

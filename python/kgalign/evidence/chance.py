@@ -1,136 +1,161 @@
-"""How much a cosine means in these two graphs, where near-identical strangers may be common.
+"""How much a cosine means in these sources, where near-identical strangers may be common.
 
-Chance pairs two entities of one graph as readily as two of different graphs, so the close pairs
-within each graph tell how many of those across are accidents. A house style or duplicates make
+Chance pairs two entities of one source as readily as two of different sources, so the close pairs
+within each source tell how many of those across are accidents. A house style or duplicates make
 that count too high, so it is a feature for the scorer to weigh, and never a test.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from kgalign.evidence.base import both_ends
 from kgalign.graph import Floats, Indices, Sources
 from kgalign.ops.sparse import Vectors, pair_dots
-from kgalign.search.sparse import nearest
+from kgalign.search.sparse import Keys
 
 _CROWD = 5  # enough to tell one sibling from a whole series
 _LEVELS = 256  # of a cosine, at which the pairs are counted
 _MARGIN = 0.02  # cosines this close count as equal, so that the closest pair is not alone
+_COUNTED = 25_000  # rows of a source; more would hardly change the logarithm of a count
+_MOST_SEARCHED = 8  # sources of a pool, each a search for every row; the eighth stands for smaller
+_ITSELF = 0.999  # a cosine that only rounding keeps from 1
 
 
-class _Side(NamedTuple):
-    """For each row, its source and its largest dot within that."""
+class Surroundings:
+    """Some rows' largest dots in each source. They are searched for when they are first needed."""
 
-    source: Indices
-    twin: Floats
+    def __init__(
+        self, vectors: Vectors, source: Indices, keys: Sequence[Keys], searched: Indices, own: bool
+    ) -> None:
+        """`own` says whether they are the rows of the `keys`, and not further ones."""
+        self.source, self._vectors, self._own = source, vectors, own
+        self._keys, self._searched = keys, searched
+        self._crowds = np.full((len(source), len(searched), 3), np.nan, np.float32)
+        self._twins = np.full(len(source), np.nan, np.float32)
 
+    def crowds(self, rows: Indices, places: Indices) -> Floats:
+        """[rows, 3]: in these searched sources, the largest dot, the last, and the others' sum."""
+        crowds = self._crowds[rows, places]
+        if not (lacking := np.isnan(crowds[:, 0])).any():
+            return crowds
+        for place in np.unique(places[lacking]).tolist():
+            new = np.unique(rows[lacking & (places == place)])
+            dots = self._largest(new, self._searched[place], _CROWD + 2)[0]
+            self._crowds[new, place] = np.transpose([dots[:, 0], dots[:, -1], dots[:, 1:].sum(1)])
+        return self._crowds[rows, places]
 
-class Chance(ABC):
-    """The context of a cosine, from the nearest neighbours of each row."""
+    def twins(self, rows: Indices) -> Floats:
+        """Each row's largest dot with another of its source. A further row may be one of those."""
+        lacking = np.unique(rows[np.isnan(self._twins[rows])])
+        for source in np.unique(self.source[lacking]).tolist():
+            new = lacking[self.source[lacking] == source]
+            dots, found = self._largest(new, source, 2)
+            itself = found[:, 0] == new if self._own else dots[:, 0] > _ITSELF
+            self._twins[new] = np.where(itself, dots[:, 1], dots[:, 0])
+        return self._twins[rows]
 
-    def __init__(self, across: list[Floats], twins: list[Floats], sides: list[_Side]) -> None:
-        """For each source: its rows' largest dots with another source, and within their own."""
-        levels, self._sides = np.linspace(0, 1, _LEVELS + 1), sides
-
-        def counts(dots: Floats) -> Floats:
-            return np.log(1.0 + len(dots) - np.searchsorted(np.sort(dots), levels - _MARGIN))
-
-        self._within, self._between = (np.array([*map(counts, own)]) for own in (twins, across))
-        self._size = np.log1p([len(dots) for dots in across])
-        self._usual = np.array([np.median(dots) for dots in across])
-
-    @staticmethod
-    def of(left: Vectors, right: Vectors, sources: Sources | None) -> "Chance":
-        """With `sources`, both sides are their pool."""
-        return _InPool(left, sources) if sources else _BetweenTwo(left, right)
-
-    def __call__(self, name: str, cosine: Floats, pairs: Indices) -> dict[str, Floats]:
-        """The context of pairs with these cosines."""
-        level = (np.clip(cosine, 0, 1) * _LEVELS).astype(np.int64)
-        (left, left_twin), (right, right_twin) = (
-            (side.source[ends], side.twin[ends])
-            for side, ends in zip(self._sides, pairs.T, strict=True)
-        )
-        within, between = (
-            (own[left, level] + own[right, level]) / 2 for own in (self._within, self._between)
-        )
-        return {
-            name: cosine,
-            **both_ends(
-                f"crowding by {name}", *(self._crowding(side, cosine, pairs) for side in (0, 1))
-            ),
-            **both_ends(f"twin by {name}", left_twin, right_twin),
-            f"excess by {name}": between - within,
-            f"chance by {name}": within - (self._size[left] + self._size[right]) / 2,
-            f"usual by {name}": np.minimum(self._usual[left], self._usual[right]),
-        }
-
-    @abstractmethod
-    def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
-        """How near the next few rows are to this end of each pair."""
+    def _largest(self, rows: Indices, source: int, k: int) -> tuple[Floats, Indices]:
+        """[rows, k]: the largest dots of these ascending rows, or 0, and the keys that give them."""
+        keys = self._keys[source]
+        pairs = keys.nearest(self._vectors, rows, k)
+        dots = pair_dots(self._vectors, keys.vectors, pairs)
+        order = np.lexsort((-dots, pairs[:, 0]))
+        own = pairs[order, 0]
+        cells = np.searchsorted(rows, own), np.arange(len(own)) - np.searchsorted(own, own)
+        largest, found = np.zeros((len(rows), k), np.float32), np.full((len(rows), k), -1)
+        largest[cells], found[cells] = dots[order], pairs[order, 1]
+        return largest, found
 
 
-class _BetweenTwo(Chance):
-    def __init__(self, left: Vectors, right: Vectors) -> None:
-        self._across = _nearest(left, right, _CROWD + 2), _nearest(right, left, _CROWD + 2)
-        self._others = [dots[:, 1:].sum(axis=1) for dots in self._across]
-        twins = [_nearest(own, own, 2, np.not_equal)[:, 0] for own in (left, right)]
-        sides = [_Side(np.full(len(twin), side), twin) for side, twin in enumerate(twins)]
-        super().__init__([min(self._across, key=len)[:, 0]] * 2, twins, sides)
+class Chance:
+    """The context of a cosine, from the nearest neighbours of each row.
 
-    def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
-        """The mean of an entity's next few cosines, after its closest and this pair's own.
-
-        The closest is mostly the partner, and would give away that there is one. So a runner-up
-        has the crowd that it would have if the partner were not there.
-        """
-        own = pairs[:, side]
-        best, last = self._across[side][own, 0], self._across[side][own, -1]
-        skipped = np.where(cosine < best - 1e-6, np.maximum(cosine, last), last)
-        return (self._others[side][own] - skipped) / _CROWD
-
-
-class _InPool(Chance):
-    """An entity may have a partner in every other source, so its crowd is that of its own.
-
-    A pair within one source has no context: there, the close pairs are what is sought.
+    A pair within one source of a pool has none: there, the close pairs are what is sought.
     """
 
-    def __init__(self, rows: Vectors, sources: Sources) -> None:
-        self._source = source = sources.of_entity
-        within = np.zeros((len(source), _CROWD + 1), np.float32)
-        across: Floats = np.zeros(len(source))
-        if len(sources.sizes) > 1:
-            across = _nearest(rows, rows, _CROWD + 2, lambda a, b: source[a] != source[b])[:, 0]
-            for size, end in zip(sources.sizes, np.cumsum(sources.sizes), strict=True):
-                own = rows[end - size : end]
-                within[end - size : end] = _nearest(own, own, _CROWD + 1, np.not_equal)
-        self._crowd = within[:, :_CROWD].mean(axis=1)
-        ends, twin = np.cumsum(sources.sizes)[:-1], within[:, 0]
-        super().__init__(np.split(across, ends), np.split(twin, ends), [_Side(source, twin)] * 2)
+    def __init__(self, left: Vectors, right: Vectors, sources: Sources | None) -> None:
+        """With `sources`, both sides are their pool."""
+        sizes = np.array(sources.sizes if sources else (left.shape[0], right.shape[0]))
+        starts = np.cumsum(sizes) - sizes if sources else (0, 0)
+        rows = [start + np.arange(size) for start, size in zip(starts, sizes, strict=True)]
+        vectors = [left] * len(sizes) if sources else [left, right]
+        self._keys, self._pooled = list(map(Keys, vectors, rows)), sources is not None
+        self._searched = np.argsort(-sizes, kind="stable")[:_MOST_SEARCHED]
+        self._place = np.full(len(sizes), len(self._searched) - 1)
+        self._place[self._searched] = np.arange(len(self._searched))
+        if sources:
+            self.sides = [self._surroundings(left, sources.of_entity, own=True)] * 2
+        else:
+            self.sides = [
+                self._surroundings(own, np.full(sizes[side], side), own=True)
+                for side, own in enumerate(vectors)
+            ]
 
-    def __call__(self, name: str, cosine: Floats, pairs: Indices) -> dict[str, Floats]:
-        apart = np.not_equal(*self._source[pairs].T)
-        context = super().__call__(name, cosine, pairs)
-        return {key: values * apart for key, values in context.items()} | {name: cosine}
+        self._sizes, shape = sizes, (len(sizes), len(self._searched))
+        self._within = np.zeros((len(sizes), _LEVELS + 1))
+        self._between, self._usual = np.zeros((*shape, _LEVELS + 1)), np.zeros(shape)
+        for source, size in enumerate(sizes.tolist() if len(sizes) > 1 else ()):
+            side, sample = self.sides[min(source, 1)], rows[source][:: size // _COUNTED + 1]
+            self._within[source] = _counts(side.twins(sample), size)
+            for place in np.unique(np.delete(self._place, source)).tolist():
+                best = side.crowds(sample, np.full(len(sample), place))[:, 0]
+                self._between[source, place] = _counts(best, size)
+                self._usual[source, place] = np.median(best)
 
-    def _crowding(self, side: int, cosine: Floats, pairs: Indices) -> Floats:
-        return self._crowd[pairs[:, side]]
+    def further(self, vectors: Vectors, sources: Indices) -> Surroundings:
+        """For further rows of these sources. In an alignment, a source is a side."""
+        return self._surroundings(vectors, sources, own=False)
+
+    def __call__(
+        self, name: str, cosine: Floats, pairs: Indices, sides: Sequence[Surroundings]
+    ) -> dict[str, Floats]:
+        """The context of pairs with these cosines."""
+        if not self._pooled:
+            return {name: cosine} | self._context(name, cosine, pairs, sides)
+        apart = sides[0].source[pairs[:, 0]] != sides[1].source[pairs[:, 1]]
+        context = self._context(name, cosine[apart], pairs[apart], sides)
+        padded = np.zeros((len(context), len(pairs)), np.float32)
+        padded[:, apart] = [*context.values()]
+        return {name: cosine} | dict(zip(context, padded, strict=True))
+
+    def _context(
+        self, name: str, cosine: Floats, pairs: Indices, sides: Sequence[Surroundings]
+    ) -> dict[str, Floats]:
+        level = (np.clip(cosine, 0, 1) * _LEVELS).astype(np.int64)
+        left, right = (side.source[ends] for side, ends in zip(sides, pairs.T, strict=True))
+        crowding = [
+            _crowding(side.crowds(ends, self._place[other]), cosine)
+            for side, ends, other in zip(sides, pairs.T, (right, left), strict=True)
+        ]
+        twins = [side.twins(ends) for side, ends in zip(sides, pairs.T, strict=True)]
+        within = (self._within[left, level] + self._within[right, level]) / 2
+        # The smaller source's rows have the better chance of a partner, so they are counted.
+        turned = self._sizes[right] < self._sizes[left]
+        smaller, place = np.where(turned, right, left), self._place[np.where(turned, left, right)]
+        return {
+            **both_ends(f"crowding by {name}", *crowding),
+            **both_ends(f"twin by {name}", *twins),
+            f"excess by {name}": self._between[smaller, place, level] - within,
+            f"chance by {name}": within - np.log1p(self._sizes)[smaller],
+            f"usual by {name}": self._usual[smaller, place],
+        }
+
+    def _surroundings(self, vectors: Vectors, source: Indices, own: bool) -> Surroundings:
+        return Surroundings(vectors, source, self._keys, self._searched, own)
 
 
-def _nearest(
-    own: Vectors, other: Vectors, k: int, counts: Callable[[Indices, Indices], Any] | None = None
-) -> Floats:
-    """[rows, k]: each row's largest dots in the pairs that count, largest first, or 0."""
-    size = own.shape[0]
-    pairs = nearest(own, other, [(np.arange(size), k)], np.arange(other.shape[0]))
-    if counts:
-        pairs = pairs[counts(*pairs.T)]
-    dots = pair_dots(own, other, pairs)
-    order = np.lexsort((-dots, pairs[:, 0]))
-    rows, largest = pairs[order, 0], np.zeros((size, k), np.float32)
-    largest[rows, np.arange(len(rows)) - np.searchsorted(rows, rows)] = dots[order]
-    return largest
+def _counts(dots: Floats, size: int) -> Floats:
+    """For each level, the log of how many of a source's rows reach it, from a sample's dots."""
+    levels = np.linspace(0, 1, _LEVELS + 1) - _MARGIN
+    return np.log1p((len(dots) - np.searchsorted(np.sort(dots), levels)) * (size / len(dots)))
+
+
+def _crowding(crowds: Floats, cosine: Floats) -> Floats:
+    """The mean of an entity's next few cosines, after its closest and this pair's own.
+
+    The closest is mostly the partner, and would give away that there is one. So a runner-up has
+    the crowd that it would have if the partner were not there.
+    """
+    best, last, others = crowds.T
+    return (others - np.where(cosine < best - 1e-6, np.maximum(cosine, last), last)) / _CROWD

@@ -44,7 +44,7 @@ class Descriptions(Evidence):
             np.bincount(values.entity, minlength=size) > 0
             for values, size in zip(corpus.values, corpus.sizes, strict=True)
         ]
-        self._chance = Chance.of(*self._words, corpus.sources)
+        self._chance = Chance(*self._words, corpus.sources)
         self._codes = Codes.in_values(corpus)
         self._rare = _rare_values(corpus)
         self._alike = _alike_attributes(corpus)
@@ -63,7 +63,7 @@ class Descriptions(Evidence):
         described = self._described[0][left] & self._described[1][right]
         measured = {
             "both described": described,
-            **self._chance("words", pair_dots(*self._words, pairs), pairs),
+            **self._chance("words", pair_dots(*self._words, pairs), pairs, self._chance.sides),
             "shared words": np.log1p(shared),
             **both_ends("share of words", shared / own[0], shared / own[1]),
             **both_ends("other words", *(np.log1p(np.maximum(w - shared, 0)) for w in own)),

@@ -52,12 +52,12 @@ class Meanings(Evidence):
     """The cosine of the main names' unit vectors, which are zero for the nameless."""
 
     def __init__(self, left: Tensor, right: Tensor, sources: Sources | None) -> None:
-        chance = Chance.of(left, right, sources)
+        chance = Chance(left, right, sources)
         named = [vectors.any(dim=1).cpu().numpy() for vectors in (left, right)]
 
         def measure(pairs: Indices) -> dict[str, Floats]:
             both = named[0][pairs[:, 0]] & named[1][pairs[:, 1]]
-            measured = chance("meaning", pair_dots(left, right, pairs), pairs)
+            measured = chance("meaning", pair_dots(left, right, pairs), pairs, chance.sides)
             return {"both meant": both} | {name: part * both for name, part in measured.items()}
 
         self._comparison = Comparison(indexes=[Index((left, right))])

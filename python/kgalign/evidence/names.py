@@ -52,7 +52,7 @@ class NameEvidence(Evidence):
         self._rarest = indicator(shortened(self._weights, 1)) @ corpus.word_fragments
         self._entity_words = [indicator(texts @ corpus.words[0]) for texts in corpus.texts]
         self._namesakes = np.log(np.concatenate([*map(_namesakes, (0, 1), [corpus] * 2), [1]]))
-        self._chance = Chance.of(
+        self._chance = Chance(
             table.characters[table.main[0]], table.characters[table.main[1]], corpus.sources
         )
         self._codes = Codes.in_names(corpus)
@@ -96,7 +96,7 @@ class NameEvidence(Evidence):
                 "rarest word found", *self._found(self._rarest, self._corpus.fragments, rows, pairs)
             ),
             **self._chance(
-                "characters", pair_dots(self._table.characters, self._table.characters, rows), pairs
+                "characters", pair_dots(self._table.characters, self._table.characters, rows), pairs, self._chance.sides
             ),
             **self._codes(pairs),
         }

@@ -7,7 +7,7 @@ from kgalign.evidence.base import Index
 from kgalign.evidence.belief import Belief
 from kgalign.graph import Indices, both_ways, distinct_links, no_links
 from kgalign.linker.scope import Scope
-from kgalign.search.sparse import nearest
+from kgalign.search.sparse import Keys
 
 _FOUND = 48  # new candidates for an entity, shared out among the indexes
 _MIN_FOUND = 5  # from each index, however many there are
@@ -46,8 +46,9 @@ def find_candidates(
                     np.flatnonzero(np.isin(owners[own], chosen))
                     for own, chosen in zip(sides, entities, strict=True)
                 ]
+            keys = Keys(vectors[1 - side], entities[2])
             asking = [(entities[0], count + room), (entities[1], _FOUND_WHEN_SETTLED)]
-            found = nearest(vectors[side], vectors[1 - side], asking, entities[2])[:, ::order]
+            found = np.concatenate([keys.nearest(vectors[side], *lot) for lot in asking])[:, ::order]
             if owners:
                 found = np.column_stack([owners[0][found[:, 0]], owners[1][found[:, 1]]])
             parts.append(found)

@@ -14,6 +14,7 @@ from . import native
 
 Vectors: TypeAlias = csr_array | torch.Tensor
 """A float32 row for each entity, sparse or dense."""
+_ON_CPU = torch.empty(0, dtype=torch.float32, device="cpu")
 
 
 def pair_dots(left: Vectors, right: Vectors, pairs: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -109,13 +110,16 @@ def _top_entries(
 
 def _operand(side: str, rows: Vectors | None) -> dict[str, Any]:
     starts = columns = values = None
+    wide = isinstance(rows, csr_array) and rows.indptr.dtype != np.int32
     if isinstance(rows, csr_array):
-        starts, columns = _tensor(rows.indptr, np.int64), _tensor(rows.indices, np.int32)
+        starts = _tensor(rows.indptr, np.int64 if wide else np.int32)
+        columns = _tensor(rows.indices, np.int32)
         values = _tensor(rows.data, np.float32)
     elif rows is not None:
         values = rows.to("cpu", torch.float32).contiguous()
     return {
         f"{side}_rows": 0 if rows is None else rows.shape[0],
+        f"{side}_wide": wide,
         f"{side}_starts": starts,
         f"{side}_columns": columns,
         f"{side}_values": values,
@@ -123,8 +127,9 @@ def _operand(side: str, rows: Vectors | None) -> dict[str, Any]:
 
 
 def _tensor(array: NDArray[Any], dtype: type) -> torch.Tensor:
-    return torch.from_numpy(np.require(array, dtype, ["C", "W"]))
+    array = np.ascontiguousarray(array, dtype)
+    return torch.from_numpy(array if array.flags.writeable else array.copy())
 
 
 def _call(kernel: str, **fields: Any) -> None:
-    native.call(kernel, torch.empty(0), **fields)
+    native.call(kernel, _ON_CPU, **fields)

@@ -1,9 +1,11 @@
 """Candidate search: each entity's nearest entities on the other side, in bounded time."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign.graph import Indices
+from kgalign.graph import Indices, no_links
 from kgalign.ops.sparse import Vectors, shortened, top_product
 from kgalign.search import dense
 
@@ -12,28 +14,33 @@ _TOKENS_A_QUERY = 24
 _ENTITIES_A_TOKEN = 128
 
 
-def nearest(
-    queries: Vectors, keys: Vectors, asking: list[tuple[Indices, int]], key_rows: Indices
-) -> Indices:
-    """Pairs (query, key) with the largest dots among `key_rows`.
+class Keys:
+    """Vectors to search among, or some of their `rows`. They are indexed at the first search."""
 
-    `asking` lists rows of the queries, each lot with how many keys its rows may have.
-    """
-    parts = [np.empty((0, 2), np.int64)]
-    asking = [(rows, min(k, len(key_rows))) for rows, k in asking if len(rows) and len(key_rows)]
-    if isinstance(queries, csr_array) and isinstance(keys, csr_array):
-        postings = shortened(keys[key_rows].T.tocsr(), _ENTITIES_A_TOKEN)
-        for rows, k in asking:
-            tokens = queries[rows]
-            tokens.data[np.diff(postings.indptr)[tokens.indices] == 0] = 0
-            tokens.eliminate_zeros()
-            found = top_product(shortened(tokens, _TOKENS_A_QUERY), postings, k)
-            parts.append(
-                np.column_stack([rows.repeat(np.diff(found.indptr)), key_rows[found.indices]])
-            )
-    else:
-        for rows, k in asking:
-            dots, index = dense.nearest(queries[rows], keys[key_rows], k)
-            pairs = np.column_stack([rows.repeat(k), key_rows[index.cpu().numpy().ravel()]])
-            parts.append(pairs[dots.cpu().numpy().ravel() > 0])
-    return np.concatenate(parts)
+    def __init__(self, vectors: Vectors, rows: Indices | None = None) -> None:
+        self.vectors = vectors
+        self._rows = np.arange(vectors.shape[0]) if rows is None else rows
+
+    def nearest(self, queries: Vectors, rows: Indices, k: int) -> Indices:
+        """Pairs (query, key): for each of these rows, the k keys with the largest dots."""
+        if not len(rows) or not (k := min(k, len(self._rows))):
+            return no_links()
+        chosen = queries[rows]
+        if not isinstance(chosen, csr_array):
+            dots, index = dense.nearest(chosen, self._index, k)
+            pairs = np.column_stack([rows.repeat(k), self._rows[index.cpu().numpy().ravel()]])
+            return pairs[dots.cpu().numpy().ravel() > 0]
+        chosen.data[self._unused[chosen.indices]] = 0
+        chosen.eliminate_zeros()
+        found = top_product(shortened(chosen, _TOKENS_A_QUERY), self._index, k)
+        return np.column_stack([rows.repeat(np.diff(found.indptr)), self._rows[found.indices]])
+
+    @cached_property
+    def _index(self) -> Vectors:
+        """If they are sparse, [tokens, keys]: each token's postings."""
+        keys = self.vectors[self._rows]
+        return shortened(keys.T.tocsr(), _ENTITIES_A_TOKEN) if isinstance(keys, csr_array) else keys
+
+    @cached_property
+    def _unused(self) -> np.ndarray:
+        return np.diff(self._index.indptr) == 0
