@@ -19,9 +19,9 @@ def test_each_entity_is_compared_by_one_of_its_own_names_and_by_a_shared_one_if_
         texts = pa.array([name for own in side for name in own], pa.string())
         return Names(np.repeat(np.arange(len(side)), [*map(len, side)]), texts, texts)
 
-    table = NameTable([flat(left), flat(right)], (len(left), len(right)))
+    _, (one, other) = NameTable.fit([flat(left), flat(right)], (len(left), len(right)))
     pairs = np.argwhere(np.ones((len(left), len(right))))
-    for (x, y), rows in zip(pairs, table.closest(pairs), strict=True):
-        ours, theirs = table.typed.take(rows).to_pylist()
+    for (x, y), rows in zip(pairs, one.closest(other, pairs), strict=True):
+        ours, theirs = one.typed[rows[0]].as_py(), other.typed[rows[1]].as_py()
         assert ours in (left[x] or [None]) and theirs in (right[y] or [None])
         assert ours == theirs or not set(left[x]) & set(right[y])

@@ -5,7 +5,7 @@ import pytest
 
 from kgalign.features.descriptions import named
 from kgalign.features.names import all_names, entity_names
-from kgalign.features.text import ngram_counts, tfidf, word_counts
+from kgalign.features.text import Characters, rarity, tfidf, word_counts
 from kgalign.features.values import normalise
 from kgalign.graph import GraphBuilder
 from kgalign.io import load
@@ -69,10 +69,19 @@ def test_a_names_file_outranks_labels_and_labels_outrank_identifiers():
     }
 
 
-@pytest.mark.parametrize("counts", [ngram_counts, lambda texts: word_counts(texts)[0]])
-def test_similar_texts_have_similar_vectors(counts):
+def by_characters(texts):
+    return Characters.fit(texts, (2, 3))[1]
+
+
+def by_words(texts):
+    counts, _ = word_counts(texts)
+    return tfidf(counts, rarity(counts))
+
+
+@pytest.mark.parametrize("vectors_of", [by_characters, by_words])
+def test_similar_texts_have_similar_vectors(vectors_of):
     texts = normalise(pa.array(["Émile Zola", "ZOLA, Emile", "Emile Ajar", "北京", None]))
-    vectors = tfidf(counts(texts))
+    vectors = vectors_of(texts)
     cosines = (vectors @ vectors.T).toarray()
     assert cosines[0, 0] == pytest.approx(1) == cosines[3, 3]
     assert cosines[0, 1] > 0.75 > cosines[0, 2] > 0.1

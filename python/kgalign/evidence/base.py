@@ -1,20 +1,20 @@
 """What a kind of evidence is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property, partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kgalign.evidence.batch import Batch
 from kgalign.evidence.belief import Belief
-from kgalign.graph import Floats, Indices
+from kgalign.graph import Floats, Indices, no_links
 from kgalign.ops.sparse import Vectors, pair_dots
 
-Measure: TypeAlias = Callable[[Indices], Floats]
-"""From [n, 2] pairs to [n] numbers, or to [features, n]."""
+T = TypeVar("T")
 State: TypeAlias = Mapping[str, Any]
 """What a kind has learnt from the links: arrays, numbers and text, in lists and dicts."""
 
@@ -46,27 +46,49 @@ class Index(NamedTuple):
     """The entity of each row, where an entity may have several."""
 
 
+Measure: TypeAlias = Callable[[Indices], Mapping[Feature, Any]]
+"""From [n, 2] pairs to [n] numbers for each of some features."""
+
+
 @dataclass
 class Comparison:
     """How to find candidates and how to measure them, given a belief."""
 
-    measures: dict[tuple[Feature, ...], Measure] = field(default_factory=dict)
+    measures: list[Measure] = field(default_factory=list)
     indexes: list[Index] = field(default_factory=list)
     correspondences: list[Correspondence] = field(default_factory=list)
     objections: list[Callable[[Indices], NDArray[np.bool_]]] = field(default_factory=list)
     """Each says which pairs disagree in a way that links hardly ever do."""
+    extensions: list[Callable[[Batch], "Comparison"]] = field(default_factory=list)
+    """Each gives a part of the comparison again, with further records in the place of a side."""
 
-    @property
+    @classmethod
+    def of_sides(
+        cls,
+        between: Callable[[T, T], "Comparison"],
+        sides: Sequence[T],
+        further: Callable[[Batch], T],
+    ) -> "Comparison":
+        """Of two sides' vectors, given how to get the same for further records."""
+        comparison = between(*sides)
+        comparison.extensions = [lambda batch: between(*batch.beside(further(batch), sides))]
+        return comparison
+
+    @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(feature for group in self.measures for feature in group)
+        return tuple(feature for measure in self.measures for feature in measure(no_links()))
 
-    def measure(self, pairs: Indices) -> Floats:
-        """[features, pairs]"""
-        measured = np.empty((len(self.features), len(pairs)), np.float32)
-        row = 0
-        for group, measure in self.measures.items():
-            measured[row : row + len(group)] = measure(pairs)
-            row += len(group)
+    def extended(self, batch: Batch) -> "Comparison":
+        """For the pairs of these records and the other side's entities."""
+        return sum((extension(batch) for extension in self.extensions), Comparison())
+
+    def measure(self, pairs: Indices, features: Sequence[Feature] | None = None) -> Floats:
+        """[features, pairs]. Of the `features` that are asked for, those that it lacks are 0."""
+        rows = {feature: row for row, feature in enumerate(features or self.features)}
+        measured = np.zeros((len(rows), len(pairs)), np.float32)
+        for measure in self.measures:
+            for feature, values in measure(pairs).items():
+                measured[rows[feature]] = values
         return measured
 
     def contradicted(self, pairs: Indices) -> NDArray[np.bool_]:
@@ -74,8 +96,8 @@ class Comparison:
         found = [objection(pairs) for objection in self.objections]
         return np.any([np.zeros(len(pairs), bool), *found], axis=0)
 
-    def add(self, feature: Feature, measure: Measure) -> None:
-        self.measures[feature,] = measure
+    def add(self, feature: Feature, measure: Callable[[Indices], Any]) -> None:
+        self.measures.append(lambda pairs: {feature: measure(pairs)})
 
     def add_dot(
         self, feature: Feature, left: Vectors, right: Vectors, search: bool = False
@@ -92,17 +114,12 @@ class Comparison:
 
     def add_all(self, kind: str, measure: Callable[[Indices], Mapping[str, Any]]) -> None:
         """Add the features that one function measures together, under their names."""
-        names = measure(np.empty((0, 2), np.int64))
-        group = tuple(Feature(kind, name) for name in names)
-        self.measures[group] = lambda pairs: np.array([*measure(pairs).values()], np.float32)
+        self.measures.append(
+            lambda pairs: {Feature(kind, name): own for name, own in measure(pairs).items()}
+        )
 
     def __add__(self, other: "Comparison") -> "Comparison":
-        return Comparison(
-            self.measures | other.measures,
-            self.indexes + other.indexes,
-            self.correspondences + other.correspondences,
-            self.objections + other.objections,
-        )
+        return Comparison(*(getattr(self, p.name) + getattr(other, p.name) for p in fields(self)))
 
 
 class Evidence(ABC):

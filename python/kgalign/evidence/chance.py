@@ -56,7 +56,7 @@ class Surroundings:
         return self._twins[rows]
 
     def _largest(self, rows: Indices, source: int, k: int) -> tuple[Floats, Indices]:
-        """[rows, k]: the largest dots of these ascending rows, or 0, and the keys that give them."""
+        """[rows, k]: the largest dots of these ascending rows, or 0, and their keys."""
         keys = self._keys[source]
         pairs = keys.nearest(self._vectors, rows, k)
         dots = pair_dots(self._vectors, keys.vectors, pairs)
@@ -103,9 +103,9 @@ class Chance:
                 self._between[source, place] = _counts(best, size)
                 self._usual[source, place] = np.median(best)
 
-    def further(self, vectors: Vectors, sources: Indices) -> Surroundings:
-        """For further rows of these sources. In an alignment, a source is a side."""
-        return self._surroundings(vectors, sources, own=False)
+    def further(self, vectors: Vectors, side: int) -> Surroundings:
+        """For further rows of one side of an alignment."""
+        return self._surroundings(vectors, np.full(vectors.shape[0], side), own=False)
 
     def __call__(
         self, name: str, cosine: Floats, pairs: Indices, sides: Sequence[Surroundings]

@@ -1,13 +1,16 @@
 """Whether an entity's code, such as a model number, is found anywhere in the other entity."""
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from kgalign.evidence.base import both_ends
-from kgalign.evidence.corpus import Corpus
-from kgalign.features.sparse import count_matrix, indicator, row_of_entries, shares_of_rows
+from kgalign.evidence.corpus import Content, Corpus
+from kgalign.features.sparse import count_matrix, indicator, product, row_of_entries, shares_of_rows
 from kgalign.features.text import rarity
 from kgalign.graph import Floats, Indices
 from kgalign.io.terms import matches
@@ -19,58 +22,63 @@ _MAX_LENGTH = 24
 _MAX_SPACES = 2
 
 
+class Coded(NamedTuple):
+    """A row for each entity."""
+
+    code: csr_array
+    """Its most telling code, as equal shares of its fragments."""
+    worth: Floats
+    fragments: csr_array
+    """All that it has."""
+
+
 class Codes:
-    """Each entity's most telling code, as equal shares of its fragments."""
+    """Picks each entity's code from those that `in_names` or `in_values` offers."""
 
-    def __init__(self, corpus: Corpus, offered: list[csr_array], fragments: csr_array) -> None:
-        """`offered` says which rows of `fragments` are each entity's codes."""
-        self._entities = corpus.fragments
-        telling = np.minimum(*(rarity(part) for part in corpus.fragments))
-        worth = (indicator(fragments) @ telling).astype(np.float32)
-        self._codes, self._worth = [], []
-        for own in offered:
-            best = top_entries(
-                csr_array((worth[own.indices], own.indices, own.indptr), own.shape), 1
-            )
-            self._codes.append(shares_of_rows(indicator(best) @ fragments))
-            self._worth.append(np.log1p(np.bincount(row_of_entries(best), best.data, own.shape[0])))
+    def __init__(self, corpus: Corpus, offer: Callable[[Content], tuple[csr_array, csr_array]]):
+        self._offer = offer
+        self._telling = np.minimum(*(rarity(side.fragments) for side in corpus.sides))
 
-    @classmethod
-    def in_names(cls, corpus: Corpus) -> "Codes":
-        """The words of the names that have a digit."""
-        of_texts, words = corpus.words
-        is_code = _is_code(words) & (pc.utf8_length(words).to_numpy() > 3)
-        offered = []
-        for names, code, size in zip(corpus.names, corpus.name_codes, corpus.sizes, strict=True):
-            cells = of_texts[code].tocoo()
-            kept = is_code[cells.col]
-            shape = size, len(words)
-            offered.append(count_matrix(names.entity[cells.row[kept]], cells.col[kept], shape))
-        return cls(corpus, offered, corpus.word_fragments)
-
-    @classmethod
-    def in_values(cls, corpus: Corpus) -> "Codes":
-        """The short values that have a digit."""
-        is_code = _is_code(corpus.vocabulary)
-        offered = []
-        for side, (values, code) in enumerate(zip(corpus.values, corpus.value_codes, strict=True)):
-            kept = is_code[code] & ~corpus.serial[side]
-            shape = corpus.sizes[side], len(corpus.vocabulary)
-            offered.append(count_matrix(values.entity[kept], code[kept], shape))
-        return cls(corpus, offered, corpus.text_fragments)
-
-    def __call__(self, pairs: Indices) -> dict[str, Floats]:
-        found = (
-            pair_dots(self._codes[0], self._entities[1], pairs),
-            pair_dots(self._entities[0], self._codes[1], pairs),
+    def __call__(self, content: Content) -> Coded:
+        own, fragments = self._offer(content)
+        worth = (indicator(fragments) @ self._telling).astype(np.float32)
+        best = top_entries(csr_array((worth[own.indices], own.indices, own.indptr), own.shape), 1)
+        return Coded(
+            shares_of_rows(product(indicator(best), fragments)),
+            np.log1p(np.bincount(row_of_entries(best), best.data, content.size)),
+            content.fragments,
         )
-        worth = [own[ends] for own, ends in zip(self._worth, pairs.T, strict=True)]
-        whole = [share > _WHOLE for share in found]
-        return {
-            **both_ends("share of code", *found),
-            **both_ends("code found", worth[0] * whole[0], worth[1] * whole[1]),
-            **both_ends("code missed", worth[0] * ~whole[0], worth[1] * ~whole[1]),
-        }
+
+
+def in_names(content: Content) -> tuple[csr_array, csr_array]:
+    """[entities, words]: the words of the names that have a digit. And the words' fragments."""
+    texts = content.texts
+    is_code = _is_code(texts.words) & (pc.utf8_length(texts.words).to_numpy() > 3)
+    words = texts.word_counts[content.name_rows]
+    kept = is_code[words.indices]
+    owners, shape = content.names.entity[row_of_entries(words)], (content.size, len(is_code))
+    return count_matrix(owners[kept], words.indices[kept], shape), texts.word_fragments
+
+
+def in_values(content: Content) -> tuple[csr_array, csr_array]:
+    """[entities, texts]: the short values that have a digit. And the texts' fragments."""
+    texts, rows = content.texts, content.value_rows
+    kept, shape = _is_code(texts.texts)[rows] & content.telling, (content.size, len(texts.texts))
+    return count_matrix(content.values.entity[kept], rows[kept], shape), texts.text_fragments
+
+
+def compare_codes(left: Coded, right: Coded, pairs: Indices) -> dict[str, Floats]:
+    found = (
+        pair_dots(left.code, right.fragments, pairs),
+        pair_dots(left.fragments, right.code, pairs),
+    )
+    worth = left.worth[pairs[:, 0]], right.worth[pairs[:, 1]]
+    whole = [share > _WHOLE for share in found]
+    return {
+        **both_ends("share of code", *found),
+        **both_ends("code found", worth[0] * whole[0], worth[1] * whole[1]),
+        **both_ends("code missed", worth[0] * ~whole[0], worth[1] * ~whole[1]),
+    }
 
 
 def _is_code(texts: pa.StringArray) -> np.ndarray:

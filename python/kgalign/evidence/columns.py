@@ -1,13 +1,15 @@
 """Compares one attribute's values with another's, on a scale of levels from unlike to equal."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from kgalign.features.sparse import count_matrix
-from kgalign.features.values import Values
+from kgalign.evidence.corpus import Content
+from kgalign.features.sparse import count_matrix, indicator
 from kgalign.graph import Floats, Indices
 from kgalign.graph.rows import ranges
 from kgalign.ops.sparse import pair_dots
@@ -21,12 +23,14 @@ _MIN_BITS = 10  # so that the top level means one in a thousand, even in a short
 class Column:
     """Some of a graph's values, in the order of their entities."""
 
-    rows: Indices
-    """Their rows in the graph's literals."""
+    text: Indices
+    """Their rows in `vectors`."""
     entity: Indices
     number: Floats
     code: Indices
     entities: int
+    vectors: csr_array
+    """Unit vectors of texts."""
 
     @cached_property
     def counts(self) -> Indices:
@@ -34,23 +38,30 @@ class Column:
         return np.bincount(self.entity, minlength=self.entities)
 
     @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        return self.counts > 0
+
+    @cached_property
     def starts(self) -> Indices:
         return np.cumsum(self.counts) - self.counts
 
     def take(self, chosen: Indices) -> "Column":
-        parts = self.rows[chosen], self.entity[chosen], self.number[chosen], self.code[chosen]
-        return Column(*parts, self.entities)
+        parts = self.text[chosen], self.entity[chosen], self.number[chosen], self.code[chosen]
+        return Column(*parts, self.entities, self.vectors)
 
 
 class Table:
     """One graph's values by entity, a few for each attribute."""
 
-    def __init__(self, values: Values, code: Indices, entities: int, attributes: int) -> None:
+    def __init__(self, content: Content, vectors: csr_array) -> None:
+        """`vectors` has a row for each of the content's texts."""
+        values, attributes = content.values, len(content.serial)
         slots = values.entity << 32 | values.attribute
         order = np.lexsort((values.number, slots))
         slots = slots[order]
         kept = order[np.arange(len(slots)) - np.searchsorted(slots, slots) < _MAX_VALUES]
-        self.values = Column(values.rows, values.entity, values.number, code, entities).take(kept)
+        parts = content.value_rows, values.entity, values.number, content.value_codes
+        self.values = Column(*parts, content.size, vectors).take(kept)
         self.attribute = values.attribute[kept]
 
         self.sizes = np.bincount(self.attribute, minlength=attributes)
@@ -69,69 +80,69 @@ class Table:
 
     def column(self, attribute: int, numeric: bool) -> Column:
         rows = self._by_attribute[self._starts[attribute] : self._starts[attribute + 1]]
-        return self.values.take(rows[self.numeric[rows]] if numeric else rows)
+        return self.values.take(rows[np.isfinite(self.values.number[rows])] if numeric else rows)
 
 
-@dataclass(frozen=True)
 class ColumnPair:
-    """Two columns of numbers, or of texts."""
+    """Two columns of texts, or of numbers with the `line` that turns left ones into right ones."""
 
-    left: Column
-    right: Column
-    texts: csr_array | None
-    """A unit vector for each code, or None for numbers."""
-    slope: float = 1.0
-    offset: float = 0.0
-    """With `slope`, turns a left number into the right's units."""
+    def __init__(self, left: Column, right: Column, line: tuple[float, float] | None) -> None:
+        self._columns, self._line = [left, right], line
+        self._ordered = np.sort(right.number) if line else np.empty(0)
+        self._max_bits = max(np.log2(len(self._ordered) or 1), _MIN_BITS)
+        self._spans = [self._span(side, column) for side, column in enumerate(self._columns)]
+
+    def having(self, side: int, column: Column) -> "ColumnPair":
+        """With further records' column on this side, on the same scale."""
+        pair = copy(self)
+        pair._columns, pair._spans = [*self._columns], [*self._spans]
+        pair._columns[side], pair._spans[side] = column, self._span(side, column)
+        return pair
 
     def levels(self, pairs: Indices) -> tuple[Indices, Indices]:
         """The positions of the pairs that have values on both sides, and the level of each."""
-        owner, left, right = join(self.left, self.right, pairs)
-        first = np.flatnonzero(np.diff(owner, prepend=-1))
-        return owner[first], np.maximum.reduceat(self.level(left, right), first)
+        owner, left, right = join(self._columns[0], self._columns[1], pairs)
+        level = self._level(left, right)
+        if (is_first := owner[1:] != owner[:-1]).all():
+            return owner, level
+        first = np.append(0, np.flatnonzero(is_first) + 1)
+        return owner[first], np.maximum.reduceat(level, first)
 
-    def level(self, left: Indices, right: Indices) -> Indices:
+    def buckets(self, side: int, level: float) -> csr_array:
+        """Tokens that two numbers share when they are about as close as this level."""
+        column, size = self._columns[side], len(self._ordered)
+        half = max(int(size / 2 ** (level * self._max_bits / (LEVELS - 1))), 1)
+        first, shape = self._spans[side][0] // half, (column.entities, size // half + 2)
+        return indicator(
+            count_matrix(np.tile(column.entity, 2), np.append(first, first + 1), shape)
+        )
+
+    def _level(self, i: Indices, j: Indices) -> Indices:
         """How close the values at these positions of the two columns are."""
-        if self.texts is not None:
-            codes = np.column_stack([self.left.code[left], self.right.code[right]])
-            cosine = pair_dots(self.texts, self.texts, codes)
-            return (cosine * (LEVELS - 0.999)).astype(np.int64)
+        left, right = self._columns
+        if self._line is None:
+            rows = np.column_stack([left.text[i], right.text[j]])
+            return (pair_dots(left.vectors, right.vectors, rows) * (LEVELS - 0.999)).astype(
+                np.int64
+            )
         # The share of all values that lie between two numbers needs no scale, and it makes equal
         # rare values worth more than equal common ones.
         (left_from, left_to), (right_from, right_to) = self._spans
-        between = np.maximum(left_to[left], right_to[right])
-        between -= np.minimum(left_from[left], right_from[right])
-        bits = np.log2(len(self.right.number) / between)
+        between = np.maximum(left_to[i], right_to[j]) - np.minimum(left_from[i], right_from[j])
+        bits = np.log2(len(self._ordered) / np.maximum(between, 1))
         level = np.minimum(bits * (LEVELS - 1) / self._max_bits, LEVELS - 2).astype(np.int64)
         # The top level is for rare equal values: where links are exact, the next day is far off.
-        equal = self.left.code[left] == self.right.code[right]
-        return np.where(equal & (level >= LEVELS // 2), LEVELS - 1, level)
+        return np.where((left.code[i] == right.code[j]) & (level >= LEVELS // 2), LEVELS - 1, level)
 
-    def buckets(self, level: float) -> list[csr_array]:
-        """Tokens that two numbers share when they are about as close as this level."""
-        size = len(self.right.number)
-        half = max(int(size / 2 ** (level * self._max_bits / (LEVELS - 1))), 1)
-        return [
-            count_matrix(
-                np.tile(column.entity, 2),
-                np.concatenate([start // half, start // half + 1]),
-                (column.entities, size // half + 2),
-            ).sign()
-            for column, (start, _) in zip((self.left, self.right), self._spans, strict=True)
-        ]
-
-    @property
-    def _max_bits(self) -> float:
-        return max(np.log2(len(self.right.number) or 1), _MIN_BITS)
-
-    @cached_property
-    def _spans(self) -> list[tuple[Indices, Indices]]:
-        """For each left and right value, the range of its equals among the sorted right values."""
-        ordered = np.sort(self.right.number)
-        return [
-            (np.searchsorted(ordered, numbers), np.searchsorted(ordered, numbers, "right"))
-            for numbers in (self.left.number * self.slope + self.offset, self.right.number)
-        ]
+    def _span(self, side: int, column: Column) -> Indices:
+        """[2, values]: the range of each number's equals among the sorted right ones."""
+        if self._line is None:
+            return np.empty((2, 0), np.int64)
+        numbers = column.number if side else column.number * self._line[0] + self._line[1]
+        order, spans = np.argsort(numbers), np.empty((2, len(numbers)), np.int64)
+        spans[0, order] = np.searchsorted(self._ordered, numbers[order])  # far quicker in order
+        spans[1, order] = np.searchsorted(self._ordered, numbers[order], "right")
+        return spans
 
 
 def join(left: Column, right: Column, pairs: Indices) -> tuple[Indices, Indices, Indices]:
@@ -139,8 +150,8 @@ def join(left: Column, right: Column, pairs: Indices) -> tuple[Indices, Indices,
 
     Returns the pair's position, and the positions of the two values in their columns.
     """
-    owner = np.flatnonzero((left.counts > 0)[pairs[:, 0]])
-    owner = owner[(right.counts > 0)[pairs[owner, 1]]]
+    owner = np.flatnonzero(left.present[pairs[:, 0]])
+    owner = owner[right.present[pairs[owner, 1]]]
     x, y = pairs.take(owner, axis=0).T
     sizes = left.counts[x] * right.counts[y]
     if len(sizes) == sizes.sum():

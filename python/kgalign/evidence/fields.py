@@ -5,18 +5,18 @@ level is worth the log of how much commoner it is among links than among random 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
-from scipy.sparse import hstack
+from scipy.sparse import csr_array, hstack
 
-from kgalign.evidence.base import Index
-from kgalign.evidence.columns import LEVELS, ColumnPair, Table, join
+from kgalign.evidence.base import Comparison, Index
+from kgalign.evidence.batch import Batch
+from kgalign.evidence.columns import LEVELS, Column, ColumnPair, Table, join
 from kgalign.evidence.corpus import Corpus
-from kgalign.features.text import ngram_counts, tfidf
+from kgalign.features.text import Characters
 from kgalign.graph import Floats, Indices
 from kgalign.graph.rows import row_order
 from kgalign.ops.sparse import pair_dots
@@ -85,17 +85,20 @@ class AppliedFields:
             balance[found] += field.worth[level]
         return (against > 1) & (balance < 0)
 
-    def indexes(self) -> list[Index]:
+    def buckets(self, side: int) -> csr_array | None:
         """Tokens that find the entities with close numbers. Close texts share words."""
         parts = [
-            [part * np.float32(field.information**0.5) for part in pair.buckets(field.usual_level)]
+            pair.buckets(side, field.usual_level) * np.float32(field.information**0.5)
             for field, pair in self.fields
             if field.numeric
         ]
-        if not parts:
-            return []
-        left, right = (hstack(side, format="csr") for side in zip(*parts, strict=True))
-        return [Index((left, right))]
+        return hstack(parts, format="csr") if parts else None
+
+    def comparison(self, kind: str, buckets: Sequence[csr_array | None]) -> Comparison:
+        indexes = [] if buckets[0] is None else [Index((buckets[0], buckets[1]))]
+        comparison = Comparison(indexes=indexes, objections=[self.contradict])
+        comparison.add_all(kind, self.measure)
+        return comparison
 
 
 class Fields:
@@ -104,20 +107,33 @@ class Fields:
     def __init__(self, corpus: Corpus, attributes: Sequence[list[str]]) -> None:
         self._attributes = attributes
         self._numbers = [{name: i for i, name in enumerate(names)} for names in attributes]
-        self._tables = [
-            Table(corpus.values[side], corpus.value_codes[side], size, len(attributes[side]))
-            for side, size in enumerate(corpus.sizes)
-        ]
-        self._texts = tfidf(ngram_counts(corpus.vocabulary, sizes=(3,)))
+        self._characters, self._texts = Characters.fit(corpus.texts.texts, sizes=(3,))
+        self._tables = [Table(side, self._texts) for side in corpus.sides]
 
-    def apply(self, fields: list[Field]) -> AppliedFields:
+    def compare(self, kind: str, fields: list[Field]) -> Comparison:
+        applied = self._apply(fields)
+        buckets = [applied.buckets(side) for side in (0, 1)]
+
+        def extension(batch: Batch) -> Comparison:
+            side, further = batch.side, []
+            table = Table(batch.content, self._characters(batch.content.texts.texts))
+            for field, pair in applied.fields:
+                attribute = self._numbers[side][field.right if side else field.left]
+                further.append((field, pair.having(side, table.column(attribute, field.numeric))))
+            own = AppliedFields(further)
+            return own.comparison(kind, batch.beside(own.buckets(side), buckets))
+
+        return applied.comparison(kind, buckets) + Comparison(extensions=[extension])
+
+    def _apply(self, fields: list[Field]) -> AppliedFields:
         """The fields whose attributes these graphs have."""
         left, right = self._numbers
         applied = []
         for field in fields:
             if field.left in left and field.right in right:
                 columns = self._columns(left[field.left], right[field.right], field.numeric)
-                applied.append((field, replace(columns, slope=field.slope, offset=field.offset)))
+                line = (field.slope, field.offset) if field.numeric else None
+                applied.append((field, ColumnPair(*columns, line)))
         return AppliedFields(applied)
 
     def learn(self, links: Indices) -> list[Field]:
@@ -129,7 +145,7 @@ class Fields:
         rng = np.random.default_rng(0)
         links = rng.permutation(links)[:_MAX_LINKS]
         fields = self._choose(links, rng)
-        if not (impostors := self.apply(fields).contradict(links)).any():
+        if not (impostors := self._apply(fields).contradict(links)).any():
             return fields
         left, right = self._numbers
         refitted = (
@@ -154,9 +170,8 @@ class Fields:
                 used[1].add(field.right)
         return chosen[:_MAX_FIELDS]
 
-    def _columns(self, a: int, b: int, numeric: bool) -> ColumnPair:
-        left, right = self._tables[0].column(a, numeric), self._tables[1].column(b, numeric)
-        return ColumnPair(left, right, None if numeric else self._texts)
+    def _columns(self, a: int, b: int, numeric: bool) -> tuple[Column, Column]:
+        return self._tables[0].column(a, numeric), self._tables[1].column(b, numeric)
 
     def _screen(self, links: Indices) -> Iterator[tuple[int, int, bool]]:
         """The pairs of attributes whose values go together on the links, and whether as numbers."""
@@ -191,12 +206,11 @@ class Fields:
     def _fit(
         self, a: int, b: int, numeric: bool, links: Indices, rng: np.random.Generator
     ) -> Field:
-        columns = self._columns(a, b, numeric)
-        left, right = columns.left, columns.right
+        (left, right), line = self._columns(a, b, numeric), (1.0, 0.0)
         if numeric:
             _, i, j = join(left, right, links)
-            slope, offset = _conversion(left.number[i], right.number[j])
-            columns = replace(columns, slope=slope, offset=offset)
+            line = _conversion(left.number[i], right.number[j])
+        columns = ColumnPair(left, right, line if numeric else None)
         _, linked = columns.levels(links)
         draws = [rng.choice(column.entity, _RANDOM_PAIRS) for column in (left, right)]
         _, random = columns.levels(np.column_stack(draws))
@@ -210,8 +224,8 @@ class Fields:
             left=self._attributes[0][a],
             right=self._attributes[1][b],
             numeric=numeric,
-            slope=columns.slope,
-            offset=columns.offset,
+            slope=line[0],
+            offset=line[1],
             worth=worth,
             information=float(among_links @ worth),
             usual_level=float(np.quantile(linked, _MISSED)) if len(linked) else 0.0,

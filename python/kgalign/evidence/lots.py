@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from kgalign.evidence.base import Comparison, Evidence, State
+from kgalign.evidence.base import Comparison, Evidence, Feature, State
 from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, Sources, pair_keys
 from kgalign.graph.links import self_links
@@ -32,12 +32,12 @@ class InLots(Evidence):
             for lot, evidence in enumerate(self._lots)
         ]
         return Comparison(
-            {parts[0].features: partial(self._measure, parts)},
+            [partial(self._measure, parts)],
             [index for part in parts for index in part.indexes],
             list({match[:4]: match for part in parts for match in part.correspondences}.values()),
         )
 
-    def _measure(self, parts: list[Comparison], pairs: Indices) -> Floats:
+    def _measure(self, parts: list[Comparison], pairs: Indices) -> dict[Feature, Floats]:
         pairs = np.where((self._lot(pairs) < 0)[:, None], pairs[:, ::-1], pairs)
         measured, lots = (
             np.empty((len(parts[0].features), len(pairs)), np.float32),
@@ -45,7 +45,7 @@ class InLots(Evidence):
         )
         for lot, part in enumerate(parts):
             measured[:, lots == lot] = part.measure(pairs[lots == lot])
-        return measured
+        return dict(zip(parts[0].features, measured, strict=True))
 
     def _lot(self, pairs: Indices) -> Indices:
         """0 within a source, and -1 for a pair that goes the long way round the ring."""

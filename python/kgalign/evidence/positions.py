@@ -1,12 +1,15 @@
 """Evidence from where two entities are: how far apart, and how many others are as near."""
 
+from typing import NamedTuple
+
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, eye_array
 from scipy.spatial import KDTree
 
 from kgalign.evidence.base import Comparison, Evidence, Index, State, both_ends
+from kgalign.evidence.batch import Batch
 from kgalign.evidence.belief import Belief
-from kgalign.features.positions import EARTH_KM
+from kgalign.features.positions import EARTH_KM, entity_positions
 from kgalign.features.sparse import count_matrix
 from kgalign.graph import Floats, Indices
 
@@ -15,39 +18,62 @@ _NEAR_KM = 0.01  # nearer than a building is wide is the same place
 _NEIGHBOURS = 4
 
 
+class _Placed(NamedTuple):
+    """For each entity of a side."""
+
+    places: Floats
+    spacing: Floats
+    """How remote the last of its few nearest on the other side is."""
+    nearest: csr_array
+    """[entities, the other side's]: 1 for those."""
+
+
 class Positions(Evidence):
     """Takes each graph's `entity_positions`."""
 
     def __init__(self, left: Floats, right: Floats) -> None:
-        self._places = left * EARTH_KM, right * EARTH_KM
-        known = [np.flatnonzero(np.isfinite(places[:, 0])) for places in self._places]
-        self._spacing, nearest = [], []
-        for side, places in enumerate(self._places):
-            other = known[1 - side]
-            tree = KDTree(self._places[1 - side][other])
-            distance, found = tree.query(places[known[side]], np.arange(_NEIGHBOURS) + 1)
-            spacing = np.zeros(len(places), np.float32)
-            spacing[known[side]] = _remoteness(np.minimum(distance[:, -1], 2 * EARTH_KM))
-            self._spacing.append(spacing)
-            rows, places_ = np.nonzero(found < len(other))
-            nearest.append((known[side][rows], other[found[rows, places_]]))
+        self._known = [np.flatnonzero(np.isfinite(own[:, 0])) for own in (left, right)]
+        self._trees = [
+            KDTree(own[rows] * EARTH_KM)
+            for own, rows in zip((left, right), self._known, strict=True)
+        ]
+        self._themselves = [eye_array(len(own), dtype="f", format="csr") for own in (left, right)]
+        self._sides = self._placed(0, left), self._placed(1, right)
         # Each left entity is a token, which the right entities near it have too.
-        near = np.append(nearest[0][1], nearest[1][0]), np.append(nearest[0][0], nearest[1][1])
-        tokens = count_matrix(known[0], known[0], (len(left), len(left)))
-        holders: csr_array = count_matrix(*near, (len(right), len(left)))
-        self._comparison = Comparison(indexes=[Index((tokens, holders))])
-        self._comparison.add_all(KIND, self._measure)
+        holders = (self._sides[0].nearest.T + self._sides[1].nearest).tocsr()
+        self._comparison = _between(*self._sides, Index((self._themselves[0], holders)))
+        self._comparison.extensions.append(self._extension)
 
     def compare(self, belief: Belief, state: State) -> Comparison:
         return self._comparison
 
-    def _measure(self, pairs: Indices) -> dict[str, Floats]:
-        left, right = pairs.T
-        distance = np.linalg.norm(self._places[0][left] - self._places[1][right], axis=1)
+    def _extension(self, batch: Batch) -> Comparison:
+        own = self._placed(batch.side, entity_positions(batch.graph, batch.content.values))
+        index = Index(batch.beside(own.nearest, self._themselves))
+        return _between(*batch.beside(own, self._sides), index)
+
+    def _placed(self, side: int, places: Floats) -> _Placed:
+        places, other = places * EARTH_KM, self._known[1 - side]
+        known, spacing = np.flatnonzero(np.isfinite(places[:, 0])), np.zeros(len(places), "f")
+        distance, found = self._trees[1 - side].query(places[known], np.arange(_NEIGHBOURS) + 1)
+        spacing[known] = _remoteness(np.minimum(distance[:, -1], 2 * EARTH_KM))
+        rows, ranks = np.nonzero(found < len(other))
+        shape = len(places), self._themselves[1 - side].shape[0]
+        return _Placed(places, spacing, count_matrix(known[rows], other[found[rows, ranks]], shape))
+
+
+def _between(left: _Placed, right: _Placed, index: Index) -> Comparison:
+    def measure(pairs: Indices) -> dict[str, Floats]:
+        x, y = pairs.T
+        distance = np.linalg.norm(left.places[x] - right.places[y], axis=1)
         placed, apart = np.isfinite(distance), _remoteness(np.nan_to_num(distance))
-        room = self._spacing[0][left] - apart, self._spacing[1][right] - apart
+        room = left.spacing[x] - apart, right.spacing[y] - apart
         measured = {"both placed": placed, "distance": apart, **both_ends("room", *room)}
         return {name: values * placed for name, values in measured.items()}
+
+    comparison = Comparison(indexes=[index])
+    comparison.add_all(KIND, measure)
+    return comparison
 
 
 def _remoteness(kilometres: Floats) -> Floats:

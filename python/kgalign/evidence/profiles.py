@@ -1,25 +1,24 @@
 """Evidence from the kind of thing an entity is: which relations and attributes it has."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from functools import partial
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, hstack
+from scipy.sparse import csr_array
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from kgalign.evidence.base import (
-    Comparison,
-    Evidence,
-    Feature,
-    State,
-)
+from kgalign.evidence.base import Comparison, Evidence, Feature, State
+from kgalign.evidence.batch import Batch
 from kgalign.evidence.belief import Belief
-from kgalign.features.sparse import count_matrix, unit_rows, with_values
+from kgalign.features.sparse import count_matrix, indicator, unit_rows, with_values
 from kgalign.graph import Indices, KnowledgeGraph, Task
+from kgalign.graph.links import locate
 from kgalign.ops.sparse import spread
 
 KIND = "profile"
+_FEATURES = Feature(KIND, "own"), Feature(KIND, "neighbours'")
 _MIN_CLASS = 20
 _WIDTH = 192
 _COMMON = 64
@@ -32,35 +31,92 @@ class Profiles(Evidence):
 
     def __init__(self, task: Task, signals: Collection[str]) -> None:
         rng = np.random.default_rng(0)
-        graphs = task.left, task.right
-        own = [_compress(_profile(graph, signals), rng) for graph in graphs]
-        self._profiles = {Feature(KIND, "own"): own}
-        if "structure" in signals:
-            self._profiles[Feature(KIND, "neighbours'")] = [
-                _around(graph, profile) for graph, profile in zip(graphs, own, strict=True)
-            ]
+        self._sides = [_Profiler(graph, signals, rng) for graph in (task.left, task.right)]
 
     def compare(self, belief: Belief, state: State) -> Comparison:
-        links = belief.between[:: len(belief.between) // _MAX_LINKS + 1]
-        comparison = Comparison()
-        for feature, profiles in self._profiles.items():
-            comparison.add_dot(feature, *_correlated(profiles, links, belief.folds(0, 2)))
-        return comparison
+        """No entity's own link has shaped the space that it is compared in: each half of the left
+        entities has one, learnt from the other half's links.
+        """
+        links, fold = belief.between[:: len(belief.between) // _MAX_LINKS + 1], belief.folds(0, 2)
+        spaces = [
+            [_canonical(both, links[fold[links[:, 0]] != half]) for half in (0, 1)]
+            for both in zip(*(side.profiles for side in self._sides), strict=True)
+        ]
+
+        def projected(side: int, profiles: Sequence[Tensor], half: Indices) -> list[Tensor]:
+            inside = [torch.from_numpy(half == n)[:, None] if side == 0 else 1 for n in (0, 1)]
+            return [
+                torch.cat([halves[n][side](profile) * inside[n] for n in (0, 1)], 1)
+                for halves, profile in zip(spaces, profiles, strict=True)
+            ]
+
+        def further(batch: Batch) -> list[Tensor]:
+            profiles = self._sides[batch.side].further(batch)
+            return projected(batch.side, profiles, np.zeros(batch.content.size, np.int64))
+
+        sides = [projected(side, own.profiles, fold) for side, own in enumerate(self._sides)]
+        return Comparison.of_sides(_between, sides, further)
 
 
-def _correlated(profiles: list[Tensor], links: Indices, fold: Indices) -> tuple[Tensor, Tensor]:
-    """Both graphs' profiles as unit vectors in one space, which no entity's own link has shaped.
-
-    Each half of the left entities has a space of its own, learnt from the other half's links.
-    """
-    halves = [_canonical(profiles, links[fold[links[:, 0]] != half]) for half in (0, 1)]
-    inside = torch.from_numpy(fold)[:, None]
-    left = torch.cat([own * (inside == half) for half, (own, _) in enumerate(halves)], 1)
-    return left, torch.cat([right for _, right in halves], 1)
+def _between(left: list[Tensor], right: list[Tensor]) -> Comparison:
+    comparison = Comparison()
+    for feature, *vectors in zip(_FEATURES, left, right, strict=False):
+        comparison.add_dot(feature, vectors[0], vectors[1])
+    return comparison
 
 
-def _canonical(profiles: list[Tensor], links: Indices) -> tuple[Tensor, Tensor]:
-    """By canonical correlation on the links."""
+class _Profiler:
+    """One graph's profiles: its entities' own and, with the structure, their neighbours'."""
+
+    def __init__(self, graph: KnowledgeGraph, signals: Collection[str], rng: np.random.Generator):
+        self._signals, edges = signals, graph.directed_edges()
+        self._relations = 2 * graph.num_relations * ("relations" in signals)
+        # Edges that many entities have, such as a type, tell a kind even while they are unlinked.
+        keys, count = np.unique(edges[:, 1] << 32 | edges[:, 2], return_counts=True)
+        self._classes = keys[(count >= _MIN_CLASS) & ({"relations", "structure"} <= {*signals})]
+        counts = self._counts(graph, edges)
+        self._axes = _main_axes(counts, rng) if counts.shape[1] > _WIDTH else None
+        own = self._compressed(counts)
+        self._units = normalize(own) if "structure" in signals else None
+        self.profiles = self._with_neighbours(own, edges)
+
+    def further(self, batch: Batch) -> list[Tensor]:
+        own = self._compressed(self._counts(batch.graph, batch.edges))
+        return self._with_neighbours(own, batch.edges)
+
+    def _counts(self, graph: KnowledgeGraph, edges: Indices) -> csr_array:
+        owner, relation, other = edges[: len(edges) if self._relations else 0].T
+        of_class = locate(self._classes, relation << 32 | other)
+        rows = [owner, owner[of_class >= 0]]
+        columns = [relation, self._relations + of_class[of_class >= 0]]
+        width = self._relations + len(self._classes)
+        if "attributes" in self._signals:
+            entity, attribute = (
+                graph.literals[name].to_numpy() for name in ("entity", "attribute")
+            )
+            first = np.diff(entity << 32 | attribute, prepend=-1) != 0
+            rows.append(entity[first])
+            columns.append(width + attribute[first])
+            width += graph.num_attributes
+        counts = count_matrix(
+            np.concatenate(rows), np.concatenate(columns), (graph.num_entities, width)
+        )
+        return with_values(counts, np.log1p(counts.data))
+
+    def _compressed(self, counts: csr_array) -> Tensor:
+        return (
+            torch.from_numpy(counts.toarray()) if self._axes is None else spread(counts, self._axes)
+        )
+
+    def _with_neighbours(self, own: Tensor, edges: Indices) -> list[Tensor]:
+        if self._units is None:
+            return [own]
+        adjacency = indicator(count_matrix(edges[:, 0], edges[:, 2], (len(own), len(self._units))))
+        return [own, spread(unit_rows(adjacency), self._units)]
+
+
+def _canonical(profiles: Sequence[Tensor], links: Indices) -> list[partial[Tensor]]:
+    """What turns each side's profiles into unit vectors in one space, by canonical correlation."""
     samples = [profile[links[:, side]] for side, profile in enumerate(profiles)]
     means = [sample.sum(dim=0) / max(len(links), 1) for sample in samples]
     left, right = (sample - mean for sample, mean in zip(samples, means, strict=True))
@@ -68,51 +124,21 @@ def _canonical(profiles: list[Tensor], links: Indices) -> tuple[Tensor, Tensor]:
     u, correlation, vt = torch.linalg.svd(
         whiten[0].T @ (left.T @ right) @ whiten[1], full_matrices=False
     )
-
-    def project(side: int, axes: Tensor) -> Tensor:
-        projection = whiten[side] @ (axes * correlation**2)[:, :_COMMON]
-        return normalize(torch.addmm(-means[side] @ projection, profiles[side], projection))
-
-    return project(0, u), project(1, vt.T)
+    return [
+        partial(_project, mean, white @ (axes * correlation**2)[:, :_COMMON])
+        for mean, white, axes in zip(means, whiten, (u, vt.T), strict=True)
+    ]
 
 
-def _profile(graph: KnowledgeGraph, signals: Collection[str]) -> csr_array:
-    size, parts = graph.num_entities, []
-    if "relations" in signals:
-        heads, relation, tails = graph.triples.T
-        parts += [
-            count_matrix(end, relation, (size, graph.num_relations)) for end in (heads, tails)
-        ]
-        if "structure" in signals:
-            parts += [_classes(*ends, relation, size) for ends in ((heads, tails), (tails, heads))]
-    if "attributes" in signals:
-        entity, attribute = (graph.literals[name].to_numpy() for name in ("entity", "attribute"))
-        parts.append(count_matrix(entity, attribute, (size, graph.num_attributes)).sign())
-    counts = hstack(parts, format="csr")
-    return with_values(counts, np.log1p(counts.data))
+def _project(mean: Tensor, projection: Tensor, profiles: Tensor) -> Tensor:
+    return normalize(torch.addmm(-mean @ projection, profiles, projection))
 
 
-def _classes(owners: Indices, others: Indices, relation: Indices, size: int) -> csr_array:
-    """Edges that many entities have, such as a type, which tell a kind even while unlinked."""
-    _, edge, count = np.unique(relation << 32 | others, return_inverse=True, return_counts=True)
-    common = count >= _MIN_CLASS
-    column = (np.cumsum(common) - 1)[edge]
-    return count_matrix(owners[common[edge]], column[common[edge]], (size, int(common.sum())))
-
-
-def _around(graph: KnowledgeGraph, profile: Tensor) -> Tensor:
-    edges = count_matrix(graph.triples[:, 0], graph.triples[:, 2], (graph.num_entities,) * 2)
-    return spread(unit_rows((edges + edges.T).sign()), normalize(profile))
-
-
-def _compress(profile: csr_array, rng: np.random.Generator) -> Tensor:
-    """Project on the main directions, found by a randomised range finder."""
-    if profile.shape[1] <= _WIDTH:
-        return torch.from_numpy(profile.toarray())
-    axes = torch.from_numpy(rng.standard_normal((profile.shape[1], _WIDTH), np.float32))
-    rows = unit_rows(profile)
-    axes = torch.linalg.qr(spread(rows.T.tocsr(), spread(rows, axes))).Q
-    return spread(profile, axes.contiguous())
+def _main_axes(counts: csr_array, rng: np.random.Generator) -> Tensor:
+    """By a randomised range finder."""
+    axes = torch.from_numpy(rng.standard_normal((counts.shape[1], _WIDTH), np.float32))
+    rows = unit_rows(counts)
+    return torch.linalg.qr(spread(rows.T.tocsr(), spread(rows, axes))).Q.contiguous()
 
 
 def _whitening(sample: Tensor) -> Tensor:

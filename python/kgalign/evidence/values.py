@@ -4,10 +4,12 @@ import numpy as np
 from scipy.sparse import eye_array
 
 from kgalign.evidence.base import Comparison, Correspondence, Evidence, State
+from kgalign.evidence.batch import Batch
 from kgalign.evidence.belief import Belief
-from kgalign.evidence.corpus import Corpus
-from kgalign.evidence.facts import Facts, shared_facts, translate
+from kgalign.evidence.corpus import Content, Corpus
+from kgalign.evidence.facts import Facts, translate
 from kgalign.evidence.fields import Field, Fields
+from kgalign.evidence.shared_facts import shared_facts
 from kgalign.graph import Task
 
 KIND = "values"
@@ -17,33 +19,22 @@ class ValueEvidence(Evidence):
     """Learns from the links which attributes correspond, and what their agreement is worth."""
 
     def __init__(self, task: Task, corpus: Corpus) -> None:
-        graphs, size = (task.left, task.right), len(corpus.vocabulary)
-        self._attributes = [graph.attributes.to_pylist() for graph in graphs]
-        self._facts = [
-            Facts(
-                side.entity, side.attribute, code, (graph.num_entities, graph.num_attributes, size)
-            )
-            for side, code, graph in zip(corpus.values, corpus.value_codes, graphs, strict=True)
-        ]
-        on_both = np.flatnonzero(
-            np.minimum(*(np.bincount(code, minlength=size) for code in corpus.value_codes))
-        )
+        self._attributes = [graph.attributes.to_pylist() for graph in (task.left, task.right)]
+        self._facts, width = [_facts(side) for side in corpus.sides], corpus.texts.width
+        held = (np.bincount(side.value_codes, minlength=width) for side in corpus.sides)
+        on_both = np.flatnonzero(np.minimum(*held))
         self._equal = np.column_stack([on_both, on_both])
-        self._same = eye_array(size, dtype=np.float32, format="csr")
+        self._same = eye_array(width, dtype=np.float32, format="csr")
         self._fields = Fields(corpus, self._attributes)
 
     def fit(self, belief: Belief) -> State:
         return {"fields": [field._asdict() for field in self._fields.learn(belief.sure)]}
 
     def compare(self, belief: Belief, state: State) -> Comparison:
-        left, right = self._facts
-        translation = translate(left, right, belief.sure, self._equal)
-        comparison = shared_facts(KIND, left, right, translation, self._same)
+        translation = translate(self._facts[0], self._facts[1], belief.sure, self._equal)
         fields = [Field(**field) for field in state["fields"]]
-        applied = self._fields.apply(fields)
-        comparison.add_all(KIND, applied.measure)
-        comparison.objections.append(applied.contradict)
-        comparison.indexes += applied.indexes()
+        comparison = shared_facts(KIND, self._facts, translation, self._same, self._further)
+        comparison += self._fields.compare(KIND, fields)
 
         left_names, right_names = self._attributes
         matches = {
@@ -56,3 +47,13 @@ class ValueEvidence(Evidence):
             for names, (weight, count) in matches.items()
         ]
         return comparison
+
+    def _further(self, batch: Batch) -> Facts:
+        return _facts(batch.content, self._facts[batch.side])
+
+
+def _facts(content: Content, source: Facts | None = None) -> Facts:
+    sizes = content.size, len(content.serial), content.texts.width
+    return Facts(
+        content.values.entity, content.values.attribute, content.value_codes, sizes, source
+    )

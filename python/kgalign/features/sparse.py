@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+_TERMS_AN_ENTRY = 1000  # sorting an entry's terms costs about as much as this many columns
+
 
 def count_matrix(
     rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]
@@ -32,7 +34,7 @@ def with_values(matrix: csr_array, values: NDArray[np.floating]) -> csr_array:
 
 def scale_columns(matrix: csr_array, scale: NDArray[np.floating]) -> csr_array:
     """Multiply each column by its scale."""
-    return with_values(matrix, matrix.data * scale.astype(np.float32)[matrix.indices])
+    return with_values(matrix, matrix.data * scale[matrix.indices].astype(np.float32))
 
 
 def row_of_entries(matrix: csr_array) -> NDArray[np.int64]:
@@ -47,7 +49,21 @@ def indicator(matrix: csr_array) -> csr_array:
 
 def row_sums(matrix: csr_array) -> NDArray[np.float32]:
     """The sum of each row."""
-    return matrix @ np.ones(matrix.shape[1], np.float32)
+    # As one column, so that the time does not grow with the width.
+    cells = matrix.data, np.zeros_like(matrix.indices), matrix.indptr
+    return csr_array(cells, shape=(matrix.shape[0], 1)) @ np.ones(1, np.float32)
+
+
+def product(left: csr_array, right: csr_array) -> csr_array:
+    """`left @ right`. scipy's takes time for each column, which a few short rows can't afford."""
+    if _TERMS_AN_ENTRY * left.nnz > right.shape[1]:
+        return left @ right
+    rows = right[left.indices]
+    terms = rows.data * np.repeat(left.data, np.diff(rows.indptr))
+    shape = left.shape[0], right.shape[1]
+    result = csr_array((terms, rows.indices, rows.indptr[left.indptr]), shape=shape)
+    result.sum_duplicates()
+    return result
 
 
 def shares_of_rows(matrix: csr_array) -> csr_array:

@@ -29,13 +29,24 @@ def embed_names(graphs: Sequence[pa.StringArray], model: str, device: torch.devi
     load = cache(partial(_load, model, device))
     # A model on disk may be trained further under the same name.
     version = [model, *(sha256(path) for path in sorted(Path(model).rglob("*.safetensors")))]
-    parts = []
-    for names in graphs:
-        distinct = names.drop_null().unique().sort()
-        vectors = _cached(distinct.to_pylist(), version, load)
-        padded = torch.cat([vectors, vectors.new_zeros(1, vectors.shape[1])])
-        parts.append(padded[positions(names, distinct)])
-    return torch.nn.functional.normalize(torch.cat(parts).float()).to(device)
+    encode = partial(_cached, version=version, load=load)
+    return torch.cat([_unit_vectors(names, encode) for names in graphs]).to(device)
+
+
+def embedder(model: str, device: torch.device) -> Callable[[pa.StringArray], Tensor]:
+    """The same for a few names at a time, which are not kept. The model is loaded once."""
+    load = cache(partial(_load, model, device))
+    # With an empty text, so that there is a width even if no name is.
+    return lambda names: _unit_vectors(names, lambda own: _encode([*own, ""], load())[:-1]).to(
+        device
+    )
+
+
+def _unit_vectors(names: pa.StringArray, encode: Callable[[list[str]], Tensor]) -> Tensor:
+    distinct = names.drop_null().unique().sort()
+    vectors = encode(distinct.to_pylist())
+    padded = torch.cat([vectors, vectors.new_zeros(1, vectors.shape[1])])
+    return torch.nn.functional.normalize(padded[positions(names, distinct)].float())
 
 
 def _cached(texts: list[str], version: list[str], load: Callable[[], Any]) -> Tensor:

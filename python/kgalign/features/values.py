@@ -4,7 +4,10 @@ Datatypes are ignored, since most files have none. Where a spelling is ambiguous
 `1,234`, `19900909`), the attribute's other values decide how it is read.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +18,7 @@ from kgalign.graph import Indices
 from kgalign.io.terms import mask, matches
 
 Numbers = NDArray[np.float64]
+_Vote: TypeAlias = Callable[[str, NDArray, NDArray], NDArray[np.bool_]]
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -48,6 +52,10 @@ _MAX_LENGTH = 40
 _EXACT_INTEGERS = 2.0**53
 
 
+Habits: TypeAlias = dict[str, Indices]
+"""For each way to read an ambiguous spelling, the attributes that are read so."""
+
+
 @dataclass(frozen=True)
 class Values:
     """The literals that have a value."""
@@ -60,6 +68,7 @@ class Values:
     """The value as a number, a date as its year and a fraction, or NaN for text."""
     text: pa.StringArray
     """One spelling for each value, never empty."""
+    habits: Habits
 
 
 def is_placeholder(texts: pa.StringArray) -> NDArray[np.bool_]:
@@ -87,9 +96,12 @@ def normalise(texts: pa.StringArray) -> pa.StringArray:
     return pc.if_else(pc.equal(plain, ""), pc.utf8_trim_whitespace(texts), plain)
 
 
-def parse_values(literals: pa.Table) -> Values:
-    """Read the numbers, dates and texts in a graph's literals. Placeholders are left out."""
-    attribute = literals["attribute"].to_numpy()
+def parse_values(literals: pa.Table, habits: Habits | None = None) -> Values:
+    """Read the numbers, dates and texts in a graph's literals. Placeholders are left out.
+
+    With the `habits` of earlier values, those decide how an ambiguous spelling is read.
+    """
+    attribute, habits = literals["attribute"].to_numpy(), dict(habits or {})
     typed = literals["value"].combine_chunks().fill_null("")
     short = pc.less_equal(pc.binary_length(typed), _MAX_LENGTH)
     numeric = pc.and_(short, pc.match_substring_regex(typed, r"\pN"))
@@ -98,8 +110,8 @@ def parse_values(literals: pa.Table) -> Values:
     plain = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(typed.take(rows), "NFKC")))
     plain = pc.replace_substring(pc.replace_substring(plain, "\u2212", "-"), "\u2019", "'")
 
-    years, dates = _dates(plain, attribute[rows])
-    amounts = _numbers(plain, attribute[rows])
+    is_habit = partial(_is_habit, habits, attribute[rows])
+    (years, dates), amounts = _dates(plain, is_habit), _numbers(plain, is_habit)
     number = np.full(len(typed), np.nan)
     number[rows] = np.where(np.isnan(years), amounts, years)
     spelt = pc.coalesce(dates, pa.array(amounts, from_pandas=True).cast(pa.string()))
@@ -108,12 +120,12 @@ def parse_values(literals: pa.Table) -> Values:
     text = pc.coalesce(text, normalise(pc.if_else(text.is_null(), typed, "")))
     kept = np.flatnonzero(pc.not_equal(text, ""))
     entity = literals["entity"].to_numpy()
-    return Values(kept, entity[kept], attribute[kept], number[kept], text.take(kept))
+    return Values(kept, entity[kept], attribute[kept], number[kept], text.take(kept), habits)
 
 
-def _numbers(texts: pa.StringArray, attribute: Indices) -> Numbers:
+def _numbers(texts: pa.StringArray, is_habit: _Vote) -> Numbers:
     point, comma = matches(texts, _DECIMAL_POINT), matches(texts, _DECIMAL_COMMA)
-    as_comma = comma & (~point | _outvotes(comma & ~point, point & ~comma, attribute))
+    as_comma = comma & (~point | is_habit("decimal comma", comma & ~point, point & ~comma))
     swapped = pc.replace_substring(pc.replace_substring(texts, ".", ""), ",", ".")
     digits = pc.replace_substring_regex(pc.if_else(as_comma, swapped, texts), r"[,' ]|^\+", "")
     numbers = pc.if_else(point | comma, digits, "nan").cast(pa.float64()).to_numpy()
@@ -122,7 +134,7 @@ def _numbers(texts: pa.StringArray, attribute: Indices) -> Numbers:
     return np.where(too_long, np.nan, numbers + 0.0)
 
 
-def _dates(texts: pa.StringArray, attribute: Indices) -> tuple[Numbers, pa.StringArray]:
+def _dates(texts: pa.StringArray, is_habit: _Vote) -> tuple[Numbers, pa.StringArray]:
     """Each date as a fractional year and as `yyyymmdd`; NaN and null for any other text."""
     year, month, day = np.full((3, len(texts)), np.nan)
     time = pa.nulls(len(texts), pa.string())
@@ -132,13 +144,13 @@ def _dates(texts: pa.StringArray, attribute: Indices) -> tuple[Numbers, pa.Strin
         parts = pc.extract_regex(texts.take(rows), f"^{pattern}{_TIME}$")
         years, months, days = (_date_part(parts.field(name)) for name in ("year", "month", "day"))
         if pattern == _YEAR_LAST:
-            month_first = _outvotes(months > 12, days > 12, attribute[rows])
+            month_first = is_habit("month first", rows[months > 12], rows[days > 12])[rows]
             months, days = np.where(month_first, (days, months), (months, days))
         if pattern == _COMPACT:
             possible = np.zeros(len(texts), bool)
             possible[rows] = (months >= 1) & (months <= 12) & (days >= 1) & (days <= 31)
             digits = mask(pc.utf8_is_digit(texts))
-            years[~_outvotes(possible, digits & ~possible, attribute)[rows]] = np.nan
+            years[~is_habit("compact dates", possible, digits & ~possible)[rows]] = np.nan
         year[rows], month[rows], day[rows] = years, months, days
         # Spreadsheets and databases add midnight to a plain date.
         clock = pc.replace_substring_regex(parts.field("time"), r"^12:00(:00)? ?am$|[0:.]+$", "")
@@ -160,8 +172,12 @@ def _date_part(texts: pa.StringArray) -> Numbers:
     return np.array(digits.cast(pa.float64()))
 
 
-def _outvotes(
-    ayes: NDArray[np.bool_], noes: NDArray[np.bool_], attribute: Indices
+def _is_habit(
+    habits: Habits, attribute: Indices, habit: str, ayes: NDArray, noes: NDArray
 ) -> NDArray[np.bool_]:
-    """For each value, whether its attribute has more ayes than noes."""
-    return (np.bincount(attribute, ayes) > np.bincount(attribute, noes))[attribute]
+    """For each value, whether more of its attribute's show the habit than speak against it."""
+    size = attribute.max(initial=0) + 1
+    if habit not in habits:
+        votes = [np.bincount(attribute[own], minlength=size) for own in (ayes, noes)]
+        habits[habit] = np.flatnonzero(votes[0] > votes[1])
+    return np.bincount(habits[habit], minlength=size)[attribute] > 0

@@ -146,6 +146,11 @@ class KnowledgeGraph:
     def num_attributes(self) -> int:
         return len(self.attributes)
 
+    def directed_edges(self) -> Indices:
+        """Each triple from both its ends. Relation r read backwards is `r + num_relations`."""
+        backwards = self.triples[:, ::-1] + np.array([0, self.num_relations, 0])
+        return np.concatenate([self.triples, backwards])
+
     def has(self, signal: str) -> bool:
         """Whether the graph has any of one of the `SIGNALS`."""
         return {

@@ -55,7 +55,7 @@ def unlinked(links: Indices, sizes: tuple[int, int]) -> tuple[Indices, Indices]:
     return left, right
 
 
-def locate(sorted_keys: Indices, keys: Indices) -> Indices:
+def locate(sorted_keys: NDArray[np.integer], keys: NDArray[np.integer]) -> Indices:
     """The first position of each key in `sorted_keys`, or -1."""
     if not len(sorted_keys):
         return np.full(len(keys), -1)

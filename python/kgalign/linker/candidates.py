@@ -48,7 +48,9 @@ def find_candidates(
                 ]
             keys = Keys(vectors[1 - side], entities[2])
             asking = [(entities[0], count + room), (entities[1], _FOUND_WHEN_SETTLED)]
-            found = np.concatenate([keys.nearest(vectors[side], *lot) for lot in asking])[:, ::order]
+            found = np.concatenate([keys.nearest(vectors[side], *lot) for lot in asking])[
+                :, ::order
+            ]
             if owners:
                 found = np.column_stack([owners[0][found[:, 0]], owners[1][found[:, 1]]])
             parts.append(found)

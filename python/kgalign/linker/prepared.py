@@ -22,8 +22,7 @@ from kgalign.evidence.profiles import Profiles
 from kgalign.evidence.values import ValueEvidence
 from kgalign.features.descriptions import fold
 from kgalign.features.positions import entity_positions
-from kgalign.features.text_model import embed_names
-from kgalign.features.values import normalise
+from kgalign.features.text_model import embed_names, embedder
 from kgalign.graph import Indices, Task
 from kgalign.linker import MATCHERS
 from kgalign.linker.calibration import count_facts
@@ -72,10 +71,10 @@ class Prepared:
             self.evidence["neighbours"] = Neighbours(task, "relations" in wanted)
         if wanted & {"relations", "attributes"}:
             self.evidence["profile"] = Profiles(task, wanted)
-        corpus = Corpus.of(task, "values" not in without, "names" not in without)
+        self.corpus = corpus = Corpus(task, "values" not in without, "names" not in without)
         if "values" in wanted:
             self._add_values(corpus)
-        if "names" in wanted and all(len(names.entity) for names in corpus.names):
+        if "names" in wanted and all(len(side.names.entity) for side in corpus.sides):
             self._add_names(corpus, text_model, device or torch.device("cpu"))
         elif text_model:
             progress.warn("the text model has no effect, since no names are in use.")
@@ -94,18 +93,20 @@ class Prepared:
         self.evidence["model"] = ModelEvidence(embeddings, guessed)
 
     def _add_values(self, corpus: Corpus) -> None:
-        if all(len(values.entity) for values in corpus.values):
+        values = [side.values for side in corpus.sides]
+        if all(len(own.entity) for own in values):
             self.evidence["description"] = Descriptions(corpus)
             self.evidence["values"] = ValueEvidence(self.task, corpus)
-        places = list(map(entity_positions, (self.task.left, self.task.right), corpus.values))
+        places = list(map(entity_positions, (self.task.left, self.task.right), values))
         if all(np.isfinite(own).any() for own in places):
             self.evidence["position"] = Positions(*places)
 
     def _add_names(self, corpus: Corpus, text_model: str | None, device: torch.device) -> None:
         names: list[pa.StringArray] = [self.task.left.names, self.task.right.names]
         self.evidence["names"] = NameEvidence(corpus)
-        self.evidence["lexicon"] = Lexicon(*map(normalise, names))
+        self.evidence["lexicon"] = Lexicon(corpus)
         if text_model:
             vectors = embed_names(names, text_model, device)
             left, right = vectors.split(self.task.sizes)
-            self.evidence["meaning"] = Meanings(left, right, corpus.sources)
+            further = embedder(text_model, device)
+            self.evidence["meaning"] = Meanings(left, right, corpus.sources, further)

@@ -52,8 +52,9 @@ class Basis:
         ):
             from kgalign.evidence.name_table import NameTable  # which loads torch
 
-            table = NameTable(names, self.task.sizes)
-            typed = [table.typed.take(rows) for rows in table.closest(pairs).T]
+            _, (left, right) = NameTable.fit(names, self.task.sizes)
+            rows = left.closest(right, pairs)
+            typed = [left.typed.take(rows[:, 0]), right.typed.take(rows[:, 1])]
         both = zip(typed[0].to_pylist(), typed[1].to_pylist(), strict=True)
         return [None if None in two else two for two in both]
 

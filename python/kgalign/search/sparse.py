@@ -1,6 +1,7 @@
 """Candidate search: each entity's nearest entities on the other side, in bounded time."""
 
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -43,4 +44,4 @@ class Keys:
 
     @cached_property
     def _unused(self) -> np.ndarray:
-        return np.diff(self._index.indptr) == 0
+        return np.diff(cast(csr_array, self._index).indptr) == 0
