@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -121,12 +122,17 @@ def identifiers(task: Task, links: Indices) -> set[Pair]:
     return set(zip(left.to_pylist(), right.to_pylist(), strict=True))
 
 
+def folder_of(name: str) -> Path:
+    """A job's name, or any job's path."""
+    return Path(name) if "/" in name else data(f"jobs/{name}")
+
+
 def description(name: str) -> dict[str, Any]:
-    return json.loads(data(f"jobs/{name}/job.json").read_text())
+    return json.loads((folder_of(name) / "job.json").read_text())
 
 
 def read_job(name: str) -> Job:
-    folder, job = data(f"jobs/{name}"), description(name)
+    folder, job = folder_of(name), description(name)
     with open(folder / "truth.tsv", newline="", encoding="utf-8") as file:
         truth = {(link["left"], link["right"]) for link in csv.DictReader(file, delimiter="\t")}
     scope = None

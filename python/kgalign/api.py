@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from kgalign.config import Config, make_config, recorded_config
 from kgalign.errors import InputError
 from kgalign.features.descriptions import named
 from kgalign.graph import Task, no_links
-from kgalign.linker.again import match_again
+from kgalign.linker.again import match_again, prepared_again
 from kgalign.linker.revision import Decided, revise
 from kgalign.newer import newer_task
 from kgalign.overview import announce
@@ -22,6 +22,8 @@ from kgalign.runs import Run
 from kgalign.runs.assembly import assemble
 from kgalign.runs.changes import with_changes
 from kgalign.runs.folder import claimed
+from kgalign.runs.matching import RecordMatcher
+from kgalign.runs.result import Result
 from kgalign.runs.run import write_run
 from kgalign.runtime import stages
 from kgalign.runtime.devices import choose_device
@@ -213,3 +215,20 @@ def update(
         if folder:
             write_run(newer, folder)
     return newer
+
+
+def record_matchers(result: Result) -> Callable[[int], RecordMatcher]:
+    """What `Run.match` asks for each side, over evidence that is prepared once."""
+    if result.task.pooled:
+        raise InputError(
+            "This run resolved its sources, which have no sides. Add the records with `run.update`."
+        )
+    config, device = recorded_config(result.record["config"]), choose_device("cpu")
+    learnt = learnt_by(result, device)
+    if config.matcher != "evidence":
+        raise InputError(
+            f"The {config.matcher} matcher compares only a model's vectors, which further records "
+            "lack. Align the sources with the evidence matcher."
+        )
+    prepared, _ = prepared_again(learnt, result.task, plan_of(config, device))
+    return cache(partial(RecordMatcher, result, prepared, learnt.linker))

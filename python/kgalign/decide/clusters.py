@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from kgalign.decide.cardinality import Cardinality
 from kgalign.decide.pairs import sums
-from kgalign.graph import Floats, Indices, distinct_links, pair_keys
+from kgalign.graph import Floats, Indices, both_ways, distinct_links, pair_keys
 from kgalign.graph.links import self_links
 from kgalign.graph.rows import ranges, scrambled
 
@@ -21,6 +21,7 @@ _FAINT = 0.01  # a less probable pair changes no merge
 _RARE_DUPLICATES = 0.02  # of a source's entities: with fewer, one is likelier a mistake
 _LIKELY = 0.5  # all merges that are this sure come before any that is not
 _BRIDGES = 2  # of the clusters that one touches: the largest, into which the others merge too
+_IMPLIED = 4  # further sources that a member is paired with; all of them would cost their square
 _WITNESSES = 3  # links from the larger cluster, for each further member of the smaller
 
 
@@ -142,6 +143,16 @@ def bridging_pairs(likely: Indices, cluster: Indices) -> Indices:
     row, place = ranges(starts[ends[:, 0]], sizes[ends[:, 0]])
     other = ends[row, 1]
     return np.column_stack([members[place], members[starts[other] + place % sizes[other]]])
+
+
+def implied_pairs(cluster: Indices, source: Indices) -> Indices:
+    """Pairs of one cluster's members from different sources, both ways round, a few for each."""
+    keys, members = np.unique(cluster << 32 | source, return_index=True)
+    pairs = [
+        np.column_stack([members[:-step], members[step:]])[keys[:-step] >> 32 == keys[step:] >> 32]
+        for step in range(1, _IMPLIED + 1)
+    ]
+    return both_ways(np.concatenate(pairs))
 
 
 def _affinity(support: Floats, reverse: Indices, own: Indices, other: Indices) -> Floats:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,13 @@ class Links:
         """These rows, in this order."""
         confidence = None if self.confidence is None else self.confidence[rows]
         return Links(self.pairs[rows], self.score[rows], confidence)
+
+    def best_first(self) -> Links:
+        """By confidence, then by score. Confidence is cut to the precision that the files show."""
+        if self.confidence is None:
+            return self.take(np.argsort(-self.score, kind="stable"))
+        confidence = self.confidence.astype(np.float32)
+        return replace(self, confidence=confidence).take(np.lexsort((-self.score, -confidence)))
 
 
 @dataclass(frozen=True)

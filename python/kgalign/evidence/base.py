@@ -76,15 +76,19 @@ class Comparison:
 
     @cached_property
     def features(self) -> tuple[Feature, ...]:
-        return tuple(feature for measure in self.measures for feature in measure(no_links()))
+        return tuple(
+            {feature: None for measure in self.measures for feature in measure(no_links())}
+        )
 
     def extended(self, batch: Batch) -> "Comparison":
-        """For the pairs of these records and the other side's entities."""
-        return sum((extension(batch) for extension in self.extensions), Comparison())
+        """For these records' pairs. Evidence with no extension, such as a model's, measures 0."""
+        extended = sum((extension(batch) for extension in self.extensions), Comparison())
+        extended.features = self.features
+        return extended
 
-    def measure(self, pairs: Indices, features: Sequence[Feature] | None = None) -> Floats:
-        """[features, pairs]. Of the `features` that are asked for, those that it lacks are 0."""
-        rows = {feature: row for row, feature in enumerate(features or self.features)}
+    def measure(self, pairs: Indices) -> Floats:
+        """[features, pairs]"""
+        rows = {feature: row for row, feature in enumerate(self.features)}
         measured = np.zeros((len(rows), len(pairs)), np.float32)
         for measure in self.measures:
             for feature, values in measure(pairs).items():

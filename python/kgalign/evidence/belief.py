@@ -1,13 +1,14 @@
 """The links that a round's evidence rests on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import expit
 
-from kgalign.graph import Floats, Indices, one_to_one
+from kgalign.graph import Floats, Indices, distinct_links, one_to_one, pair_keys
+from kgalign.graph.links import locate
 
 _SURE = 0.6  # a little over a half, so that an entity's two equal candidates are both left out
 
@@ -54,6 +55,15 @@ class Belief:
     def between(self) -> Indices:
         """The sure links, less those of a pool's entities with themselves, which teach nothing."""
         return self.sure if self.clusters is None else self.sure[np.not_equal(*self.sure.T)]
+
+    def at_least(self, pairs: Indices, log_odds: float) -> "Belief":
+        """With these pairs at least this likely, whatever their neighbours say."""
+        every = distinct_links(self.pairs, pairs)
+        parts = np.full((2, len(every)), -np.inf, np.float32)
+        own, raised = (locate(pair_keys(every), pair_keys(part)) for part in (self.pairs, pairs))
+        parts[:, own] = self.log_odds, self.unaided
+        parts[:, raised] = np.maximum(parts[:, raised], log_odds)
+        return replace(self, pairs=every, log_odds=parts[0], unaided=parts[1])
 
     def folds(self, side: int, count: int) -> Indices:
         """A fold for each entity of a side, so that what other folds teach owes it nothing."""

@@ -1,5 +1,7 @@
 """Which classes the links show to be different, so that their members are never linked."""
 
+from copy import copy
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -8,6 +10,7 @@ from scipy.sparse import csr_array
 from kgalign.evidence.base import Comparison, Feature, State
 from kgalign.features.sparse import count_matrix, indicator
 from kgalign.graph import Floats, Indices, KnowledgeGraph, Task, positions
+from kgalign.graph.links import self_links
 from kgalign.graph.ontology import VOCABULARY_TERM, entity_classes
 from kgalign.io.terms import matches
 from kgalign.ops.sparse import pair_dots
@@ -35,6 +38,18 @@ class Classes:
 
     def __bool__(self) -> bool:
         return all(members.nnz for members in self._members)
+
+    def beside(
+        self, side: int, graph: KnowledgeGraph, rows: Indices, pairs: Indices
+    ) -> tuple["Classes", Indices]:
+        """For just these pairs, whose ends on this side are `rows` of a further graph. And the
+        pairs as it numbers them.
+        """
+        classes, (own, names) = copy(self), _members(graph)
+        members = own[rows[pairs[:, side]]], self._members[1 - side][pairs[:, 1 - side]]
+        classes._members = members[::-1] if side else members
+        classes._names = (self._names[0], names) if side else (names, self._names[1])
+        return classes, self_links(len(pairs))
 
     def fit(
         self, links: Indices, probability: Floats, known: Indices, comparison: Comparison

@@ -1,6 +1,7 @@
 """What entities are called: by a names file, by their labels, or by readable identifiers."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 from urllib.parse import unquote
 
 import numpy as np
@@ -31,6 +32,7 @@ STEP = " > "
 _NAMESPACE = r"^(?:\w+://[^#]*?/resource/|\S*[/#]|(?:[A-Za-z][\w.-]*:)+\b)?"
 _HEXADECIMAL = r"(?i)(^|[_ -])[0-9a-f]{8}"
 _SERIAL_SHARE = 0.05  # of the identifiers, that differ only in a number
+_SAMPLE = 200  # identifiers, which show how a source spells them
 _WORDY = r"^[^@]*\pL[^@]*$"
 _NAME_LENGTH = 120  # longer texts are descriptions, though a title may come close
 _NAME_LIKE = 0.5  # the share of an attribute's values that are distinct, short and mostly letters
@@ -45,18 +47,62 @@ class Names(NamedTuple):
     """Normalised, never empty, and distinct within an entity."""
 
 
+class Namer:
+    """Names further records as their source's entities were named, which a few can't show."""
+
+    def __init__(self, source: KnowledgeGraph) -> None:
+        sample, names = source.entities[:_SAMPLE], cast(pa.StringArray, source.names)
+        is_read = pc.any(pc.equal(_readable(sample), names[:_SAMPLE])).as_py()
+        self._identifiers = sample if is_read else None
+        entity, attribute = (source.literals[name].to_numpy() for name in ("entity", "attribute"))
+        is_name = mask(pc.equal(source.literals["value"], names.take(entity)).fill_null(False))
+        named, values = (
+            np.bincount(attribute, own, source.num_attributes) for own in (is_name, None)
+        )
+        self._preference = named * (2 * named > values)
+
+    def __call__(self, records: KnowledgeGraph) -> pa.StringArray:
+        return _first_names(records, self._readable, self._name_like)
+
+    def _readable(self, identifiers: pa.StringArray) -> pa.StringArray:
+        if self._identifiers is None:
+            return pa.nulls(len(identifiers), pa.string())
+        return _readable(pa.concat_arrays([identifiers, self._identifiers]))[: len(identifiers)]
+
+    def _name_like(self, records: KnowledgeGraph, _: NDArray[np.bool_]) -> pa.StringArray:
+        literals = records.literals.filter(~is_placeholder(records.literals["value"]))
+        return _preferred(literals, self._preference, records.num_entities)
+
+
+def given_names(records: KnowledgeGraph, source: KnowledgeGraph) -> pa.StringArray:
+    """The records' labels under attributes that their source lacks, as a names file gives them."""
+    unknown = ~among(records.attributes, source.attributes)
+    return _labels(records, unknown & matches(records.attributes, LABEL))
+
+
 def entity_names(graph: KnowledgeGraph) -> pa.StringArray:
     """A main name for each entity, or null.
 
     A names file outranks labels, labels outrank identifiers, and an entity with none of them is
     called by a synonym, or else by the attribute that behaves most like a name.
     """
+    return _first_names(graph, _readable, _name_like)
+
+
+def _first_names(
+    graph: KnowledgeGraph,
+    readable: Callable[[pa.StringArray], pa.StringArray],
+    name_like: Callable[[KnowledgeGraph, NDArray[np.bool_]], pa.StringArray],
+) -> pa.StringArray:
     whole = _label_attributes(graph) & ~among(graph.attributes, _parts(graph))
-    sources = [graph.names, _labels(graph, whole), _joined(graph), _readable(graph.entities)]
+    sources = [graph.names, _labels(graph, whole), _joined(graph)]
     names = pc.coalesce(*(names for names in sources if names is not None))
     if names.null_count:
-        names = pc.coalesce(names, _labels(graph, matches(graph.attributes, SYNONYM)))
-    return pc.coalesce(names, _name_like(graph, mask(names.is_null())))
+        synonyms = _labels(graph, matches(graph.attributes, SYNONYM))
+        names = pc.coalesce(names, readable(graph.entities), synonyms)
+    return (
+        pc.coalesce(names, name_like(graph, mask(names.is_null()))) if names.null_count else names
+    )
 
 
 def all_names(graph: KnowledgeGraph) -> Names:
@@ -110,7 +156,7 @@ def _name_like(graph: KnowledgeGraph, nameless: NDArray[np.bool_]) -> pa.StringA
     """For each nameless entity, its value of the attribute that behaves most like a name."""
     literals = graph.literals.filter(nameless[graph.literals["entity"].to_numpy()])
     values = literals["value"].combine_chunks().fill_null("")
-    entity, attribute = (literals[name].to_numpy() for name in ("entity", "attribute"))
+    attribute = literals["attribute"].to_numpy()
     present = ~is_placeholder(values)
     length = pc.utf8_length(values).to_numpy()
     digits = pc.count_substring_regex(values, r"[\d/_]").to_numpy()
@@ -118,10 +164,17 @@ def _name_like(graph: KnowledgeGraph, nameless: NDArray[np.bool_]) -> pa.StringA
     distinct = np.unique(attribute[wordy] << 32 | _codes(values)[wordy]) >> 32
     telling = np.bincount(distinct, minlength=graph.num_attributes)
     usable = telling > _NAME_LIKE * np.bincount(attribute, present, graph.num_attributes)
-    rows = np.flatnonzero(wordy & (usable & ~_ruled_out(graph))[attribute])
-    rows = rows[np.argsort(-telling[attribute[rows]], kind="stable")]
-    first = pc.index_in(np.arange(graph.num_entities), value_set=pa.array(entity[rows]))
-    return values.take(rows).take(first)
+    preference = telling * (usable & ~_ruled_out(graph))
+    return _preferred(literals.filter(wordy), preference, graph.num_entities)
+
+
+def _preferred(literals: pa.Table, preference: NDArray, size: int) -> pa.StringArray:
+    """Each entity's value of the attribute with the highest preference, unless that is 0."""
+    entity, attribute = (literals[name].to_numpy() for name in ("entity", "attribute"))
+    rows = np.flatnonzero(preference[attribute])
+    rows = rows[np.argsort(-preference[attribute[rows]], kind="stable")]
+    first = pc.index_in(np.arange(size), value_set=pa.array(entity[rows]))
+    return literals["value"].take(rows).take(first).combine_chunks()
 
 
 def _ruled_out(graph: KnowledgeGraph) -> NDArray[np.bool_]:
@@ -150,6 +203,8 @@ def _joined(graph: KnowledgeGraph) -> pa.StringArray | None:
 def _labels(graph: KnowledgeGraph, attributes: NDArray[np.bool_]) -> pa.StringArray:
     """Each entity's label. Of several, an English or untagged one is the likeliest to be shared."""
     literals = graph.literals
+    if not attributes.any():
+        return pa.nulls(graph.num_entities, pa.string())
     labels = literals.filter(attributes[literals["attribute"].to_numpy()])
     labels = labels.filter(~is_placeholder(labels["value"]))
     foreign = ~matches(labels["language"].fill_null("en"), r"(?i)^en\b")

@@ -28,7 +28,7 @@ def spelt_positions(texts: pa.StringArray) -> NDArray[np.float64]:
     """[texts, 2]: the latitude and longitude that each text spells, or NaN."""
     degrees = np.full((len(texts), 2), np.nan)
     likely = np.flatnonzero(matches(texts, r"(?i)point ?z? ?\(|^geo:|\d\.\d{3,} *[ ,;/] *[-+]?\d"))
-    for pattern in _SPELLINGS:
+    for pattern in _SPELLINGS if len(likely) else ():
         rows = likely[matches(texts.take(likely), pattern)]
         parts = pc.extract_regex(texts.take(rows), pattern)
         for column, name in enumerate(("lat", "lon")):

@@ -1,5 +1,7 @@
 """Small helpers for float32 CSR matrices."""
 
+from copy import copy
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
@@ -28,8 +30,9 @@ def row_norms(matrix: csr_array) -> NDArray[np.float32]:
 
 def with_values(matrix: csr_array, values: NDArray[np.floating]) -> csr_array:
     """A matrix with the same cells, which it shares, and these values."""
-    data = values.astype(np.float32, copy=False)
-    return csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    same = copy(matrix)  # a new one would check the cells again
+    same.data = values.astype(np.float32, copy=False)
+    return same
 
 
 def scale_columns(matrix: csr_array, scale: NDArray[np.floating]) -> csr_array:
@@ -49,9 +52,9 @@ def indicator(matrix: csr_array) -> csr_array:
 
 def row_sums(matrix: csr_array) -> NDArray[np.float32]:
     """The sum of each row."""
-    # As one column, so that the time does not grow with the width.
-    cells = matrix.data, np.zeros_like(matrix.indices), matrix.indptr
-    return csr_array(cells, shape=(matrix.shape[0], 1)) @ np.ones(1, np.float32)
+    sums, filled = np.zeros(matrix.shape[0], np.float32), np.flatnonzero(np.diff(matrix.indptr))
+    sums[filled] = np.add.reduceat(matrix.data, matrix.indptr[filled])
+    return sums
 
 
 def product(left: csr_array, right: csr_array) -> csr_array:

@@ -46,14 +46,15 @@ _PLACEHOLDER = (
 )
 """What exports and people write for no value. `Nan`, `Null` and `Na` are names, and stay."""
 # The signs that are part of a word: those of `C++`, `F#` and `A*`, and the minus of `AB-` and `-5`.
-_SIGNED = r"[\pL\pN][+#♯♭*]+|(?:^| )\pL\pL?-(?: |$)"
+_SIGNED = r"[\pL\pN][+#♯♭*]+|(?:^| )[\pL]{1,2}-(?: |$)"
 _MINUS = r"(?:^| )-\d"
+_ANY_SIGN = r"[-+#♯♭*]"
 _MAX_LENGTH = 40
 _EXACT_INTEGERS = 2.0**53
 
 
 Habits: TypeAlias = dict[str, Indices]
-"""For each way to read an ambiguous spelling, the attributes that are read so."""
+"""For each way to read an ambiguous spelling, each attribute's votes for it less those against."""
 
 
 @dataclass(frozen=True)
@@ -86,14 +87,29 @@ def normalise(texts: pa.StringArray) -> pa.StringArray:
     texts = pc.utf8_lower(pc.utf8_normalize(pc.replace_substring(typed, "™", ""), "NFKD"))
     texts = pc.replace_substring_regex(texts, r"[\x{300}-\x{36f}]+", "")
     texts = pc.replace_substring(texts, "\u2212", "-")
-    plain = pc.replace_substring_regex(texts, r"[^\pL\pN\pM]+", " ")
-    signed = pc.match_substring_regex(texts, f"{_SIGNED}|{_MINUS}")
-    kept = pc.replace_substring_regex(
-        texts.filter(signed), rf"({_MINUS}\w*)|({_SIGNED})|[^\pL\pN\pM]", r"\1\2 "
-    )
-    plain = pc.replace_with_mask(plain, signed, pc.replace_substring_regex(kept, " +", " "))
+    narrowed = _narrowing(texts)
+    plain = pc.replace_substring_regex(texts, narrowed(r"[^\pL\pN\pM]+"), " ")
+    signed = pc.match_substring_regex(texts, _ANY_SIGN)
+    if signed.true_count:
+        signed = pc.match_substring_regex(texts, narrowed(f"{_SIGNED}|{_MINUS}"))
+    if signed.true_count:
+        pattern = narrowed(rf"({_MINUS}\w*)|({_SIGNED})|[^\pL\pN\pM]")
+        kept = pc.replace_substring_regex(texts.filter(signed), pattern, r"\1\2 ")
+        plain = pc.replace_with_mask(plain, signed, pc.replace_substring_regex(kept, " +", " "))
     plain = pc.utf8_trim(plain, " ")
     return pc.if_else(pc.equal(plain, ""), pc.utf8_trim_whitespace(texts), plain)
+
+
+def _narrowing(texts: pa.StringArray) -> Callable[[str], str]:
+    """What cuts a pattern's Unicode classes, which stand in brackets, to those that the texts need.
+
+    Compiling a whole class takes a millisecond, and so far longer than searching a few texts.
+    """
+    if pc.string_is_ascii(texts).false_count:
+        return lambda pattern: pattern
+    return lambda pattern: (
+        pattern.replace(r"\pL", "a-zA-Z").replace(r"\pN", "0-9").replace(r"\pM", "")
+    )
 
 
 def parse_values(literals: pa.Table, habits: Habits | None = None) -> Values:
@@ -104,7 +120,7 @@ def parse_values(literals: pa.Table, habits: Habits | None = None) -> Values:
     attribute, habits = literals["attribute"].to_numpy(), dict(habits or {})
     typed = literals["value"].combine_chunks().fill_null("")
     short = pc.less_equal(pc.binary_length(typed), _MAX_LENGTH)
-    numeric = pc.and_(short, pc.match_substring_regex(typed, r"\pN"))
+    numeric = pc.and_(short, pc.match_substring_regex(typed, _narrowing(typed)(r"[\pN]")))
     numeric = pc.and_(numeric, pc.not_equal(typed, "0000-00-00"))
     rows = np.flatnonzero(numeric)
     plain = pc.utf8_trim_whitespace(pc.utf8_lower(pc.utf8_normalize(typed.take(rows), "NFKC")))
@@ -117,7 +133,10 @@ def parse_values(literals: pa.Table, habits: Habits | None = None) -> Values:
     spelt = pc.coalesce(dates, pa.array(amounts, from_pandas=True).cast(pa.string()))
 
     text = pc.replace_with_mask(pa.nulls(len(typed), pa.string()), numeric, spelt)
-    text = pc.coalesce(text, normalise(pc.if_else(text.is_null(), typed, "")))
+    others = typed.filter(text.is_null()).dictionary_encode()
+    text = pc.replace_with_mask(
+        text, text.is_null(), normalise(others.dictionary).take(others.indices)
+    )
     kept = np.flatnonzero(pc.not_equal(text, ""))
     entity = literals["entity"].to_numpy()
     return Values(kept, entity[kept], attribute[kept], number[kept], text.take(kept), habits)
@@ -140,7 +159,8 @@ def _dates(texts: pa.StringArray, is_habit: _Vote) -> tuple[Numbers, pa.StringAr
     time = pa.nulls(len(texts), pa.string())
     for pattern in _DATES:
         found = pc.match_substring_regex(texts, f"^{pattern}{_TIME}$")
-        rows = np.flatnonzero(found)
+        if not len(rows := np.flatnonzero(found)):
+            continue
         parts = pc.extract_regex(texts.take(rows), f"^{pattern}{_TIME}$")
         years, months, days = (_date_part(parts.field(name)) for name in ("year", "month", "day"))
         if pattern == _YEAR_LAST:
@@ -175,9 +195,12 @@ def _date_part(texts: pa.StringArray) -> Numbers:
 def _is_habit(
     habits: Habits, attribute: Indices, habit: str, ayes: NDArray, noes: NDArray
 ) -> NDArray[np.bool_]:
-    """For each value, whether more of its attribute's show the habit than speak against it."""
-    size = attribute.max(initial=0) + 1
-    if habit not in habits:
-        votes = [np.bincount(attribute[own], minlength=size) for own in (ayes, noes)]
-        habits[habit] = np.flatnonzero(votes[0] > votes[1])
-    return np.bincount(habits[habit], minlength=size)[attribute] > 0
+    """For each value, whether more of its attribute's show the habit than speak against it.
+
+    The `habits` gain these votes, unless they have earlier ones, which then count as well.
+    """
+    size = max(attribute.max(initial=0) + 1, len(earlier := habits.get(habit, ())))
+    votes = np.subtract(*(np.bincount(attribute[own], minlength=size) for own in (ayes, noes)))
+    votes[: len(earlier)] += np.asarray(earlier, int)
+    habits.setdefault(habit, votes)
+    return votes[attribute] > 0

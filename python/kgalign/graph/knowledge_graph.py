@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +85,8 @@ class KnowledgeGraph:
     name if it is called so."""
     tables: Mapping[str, str] = field(default_factory=dict)
     """For each table of a folder that has one, the prefix of its rows' identifiers."""
+    schemas: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """How each table of entities was read, as plain data, for further rows to be read alike."""
     sources: Sources | None = None
     """If it is a pool of sources to resolve. Two of them may spell an identifier alike."""
 

@@ -12,6 +12,7 @@ from kgalign.graph.rows import row_order
 from kgalign.runtime.threads import in_threads
 
 WORDS_A_TASK = 1 << 17
+_FEW_WORDS = 100  # which Arrow sorts sooner than threads start
 _GLANCE = 1000
 """If so many words share no first byte, the others need not be looked at."""
 _MASKS = np.array([2**64 - 2 ** (64 - 8 * kept) for kept in range(9)], np.uint64)
@@ -45,8 +46,10 @@ def _shared_bytes(text: pa.BinaryArray) -> int:
 
 def sort_order(words: pa.StringArray) -> tuple[Indices, NDArray[np.bool_]]:
     """The order that sorts some words, and which of the sorted words repeat the one before."""
-    pairs = leading_bytes(words).astype("<u8", copy=False).view("<u2").reshape(-1, 4)
-    order, repeats = row_order(list(in_threads(_dense, pairs.T[::-1])))
+    order, repeats = np.arange(len(words)), np.arange(len(words)) > 0
+    if len(words) > _FEW_WORDS:
+        pairs = leading_bytes(words).astype("<u8", copy=False).view("<u2").reshape(-1, 4)
+        order, repeats = row_order(list(in_threads(_dense, pairs.T[::-1])))
     if len(tied := np.flatnonzero(repeats | np.roll(repeats, -1))):
         own = words.take(order[tied])
         within = pc.sort_indices(own).to_numpy()

@@ -29,6 +29,15 @@ class Reading:
     relations: dict[str, str]
     doubts: list[str]
 
+    def settled(self, option: str) -> KnowledgeGraph:
+        """The graph. Refuses one that leaves a doubt, naming the `option` that takes a schema."""
+        if self.graph is None:
+            raise InputError(
+                f"{self.doubts[0]} in a schema, which `kgalign inspect` prints for you to edit and "
+                f"{option} takes."
+            )
+        return self.graph
+
 
 def read_graph(
     source: SourceLike,
@@ -42,13 +51,7 @@ def read_graph(
 
     `option` is the one that takes its schema, unless that is its side's.
     """
-    reading = read_source(source, attributes, choices, side, log)
-    if reading.graph is None:
-        raise InputError(
-            f"{reading.doubts[0]} in a schema, which `kgalign inspect` prints for you to edit and "
-            f"{option or f'--{side}-schema'} takes."
-        )
-    return reading.graph
+    return read_source(source, attributes, choices, side, log).settled(option or f"--{side}-schema")
 
 
 @within_text_limit()
@@ -64,6 +67,13 @@ def read_source(
     beside = None
     if attributes is not None:
         beside = open_source(attributes, f"the {side} table of attributes", log)
+    return read_contents(contents, beside, choices, builder, log)
+
+
+def read_contents(
+    contents: Contents, beside: Contents | None, choices: Choices, builder: GraphBuilder, log: Log
+) -> Reading:
+    """The same, of a source that is open."""
     parts = propose(contents, beside, choices)
     if doubts := [doubt for part in parts for doubt in part.schema.doubts]:
         return Reading(None, parts, choices.relations, doubts)
@@ -88,7 +98,9 @@ def read_source(
 
     graph = build(builder, log, triples.sort_out)
     relations = triples.settle()
-    graph = replace(graph, naming=naming | triples.naming, tables=_prefixes(contents, parts))
+    schemas = {p.table.stem: p.schema.of_entities() for p in parts if p.schema.has_entities}
+    tables = _prefixes(contents, parts)
+    graph = replace(graph, naming=naming | triples.naming, tables=tables, schemas=schemas)
     for name in choices.relations.keys() - relations.keys():
         raise InputError(
             f"{choices.origin}: no triple of {contents.name} has the relation {name!r}."

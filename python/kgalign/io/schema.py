@@ -5,7 +5,7 @@ part of it with a file, which `schema_file` reads and writes.
 """
 
 from dataclasses import dataclass, field
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from kgalign.errors import InputError
 from kgalign.graph.knowledge_graph import Naming
@@ -101,6 +101,12 @@ class TableSchema:
         kind: Naming = "part of a name" if len(names) > 1 else "name"
         roles: dict[str, Naming] = {self.attribute(name): "value" for name in self.named("value")}
         return roles | {self.attribute(name): kind for name in names}
+
+    def of_entities(self) -> dict[str, Any]:
+        """All that says how to read a row as an entity, as plain data."""
+        columns = {n: vars(own) for n, own in self.columns.items() if own.role in _ENTITY_ROLES}
+        key = list(self.key or ())
+        return {"key": key, "prefix": self.prefix, "literals": self.literals, "columns": columns}
 
     def places(self, *roles: str) -> dict[str, int]:
         """Where the column with each of these roles is, for those that the table has."""

@@ -32,24 +32,40 @@ class Learnt:
 
 def match_again(learnt: Learnt, task: Task, plan: Plan, altered: bool = False) -> Matching:
     """Link the task without fitting anything. Its entities' facts may have been `altered`."""
-    prepared, linker, trained = prepare(task, plan), learnt.linker, learnt.trained
-    old, places = learnt.task, _places(task, learnt.task)
-    same = task.sizes == old.sizes and all((own == np.arange(len(own))).all() for own in places)
+    (prepared, trained), linker = prepared_again(learnt, task, plan), learnt.linker
+    known = distinct_links(task.known_links)
+    if (
+        altered
+        or not _same_entities(task, learnt.task)
+        or not np.array_equal(known, linker.belief.known)
+    ):
+        standing = _carried(learnt, prepared).knowing(prepared, known)
+        linker = believing(settle("again", standing, prepared, None, _ROUNDS), prepared)
+    return replace(link(linker, prepared, plan), trained=trained)
+
+
+def prepared_again(learnt: Learnt, task: Task, plan: Plan) -> tuple[Prepared, Trained | None]:
+    """The task's evidence with the run's model, and that model by the task's numbers."""
+    prepared, trained, old = prepare(task, plan), learnt.trained, learnt.task
     if trained:
         # The model's own weights have rows for the old entities.
-        embeddings, weights = _rows(trained.embeddings, places), trained.weights if same else {}
+        weights = trained.weights if _same_entities(task, old) else {}
+        embeddings = _rows(trained.embeddings, _places(task, old))
         trained = replace(trained, embeddings=embeddings, weights=weights)
-        prepared.add_model(embeddings, moved(linker.guessed, old, task)[0])
-    if differing := prepared.evidence.keys() ^ (linker.states.keys() - {"classes"}):
+        prepared.add_model(embeddings, moved(learnt.linker.guessed, old, task)[0])
+    if differing := prepared.evidence.keys() ^ (learnt.linker.states.keys() - {"classes"}):
         raise InputError(
             f"These sources are not like the run's: only one of the two has {min(differing)} "
             "as evidence. Align them afresh."
         )
-    known = distinct_links(task.known_links)
-    if altered or not same or not np.array_equal(known, linker.belief.known):
-        standing = _carried(learnt, prepared).knowing(prepared, known)
-        linker = believing(settle("again", standing, prepared, None, _ROUNDS), prepared)
-    return replace(link(linker, prepared, plan), trained=trained)
+    return prepared, trained
+
+
+def _same_entities(task: Task, other: Task) -> bool:
+    return (
+        task.left.qualified == other.left.qualified
+        and task.right.qualified == other.right.qualified
+    )
 
 
 def _carried(learnt: Learnt, prepared: Prepared) -> Standing:

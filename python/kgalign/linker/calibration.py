@@ -4,7 +4,7 @@ Every check is weighed against what the scorer says alone, so it counts for noth
 links, and for more the more there are.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,16 +44,15 @@ class Calibration:
     held_back: int = 0
     """How many known links it was fitted to."""
 
-    def confidence(self, scored: ScoredPairs, known: int, log_odds: Floats) -> Floats:
-        """The chance that a link with these log-odds in the assignment is right.
+    def confidence(self, links: float, free: int, known: int) -> Callable[[Floats], Floats]:
+        """From log-odds to the chance that a link is right, given how many are found and known.
 
         Sources that share nothing may still have a pair that is alike in every way, so no score
         makes a link sure where it is almost the only one.
         """
-        links, free = scored.likely(0.5)[1].sum(), max(min(scored.setting.free), 1)
-        freaks = _FREAKS * max(1 - links / free, 0)
+        freaks = _FREAKS * max(1 - links / max(free, 1), 0)
         genuine = max(known + links, 1) / (max(known + links, 1) + freaks)
-        return genuine * expit(self.slope * _tempered(log_odds) + self.offset)
+        return lambda log_odds: genuine * expit(self.slope * _tempered(log_odds) + self.offset)
 
 
 def count_facts(task: Task, without: Collection[str]) -> list[Indices]:

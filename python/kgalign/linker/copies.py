@@ -1,8 +1,9 @@
 """Entities that are exact copies of another in their source. Only the original is compared."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, replace
-from typing import NamedTuple, cast
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +23,8 @@ _RARE_ODDS = 0.01  # about the share of a tidy source's entities that have copie
 _MOST_PAIRS = 1000  # between two sets of copies; beyond it, each is linked to the other original
 
 
-class Copies(NamedTuple):
+@dataclass(frozen=True)
+class Copies:
     """For each entity of a graph."""
 
     original: Indices
@@ -38,6 +40,20 @@ class Copies(NamedTuple):
     def entities(self) -> Indices:
         """Those that are copies."""
         return np.flatnonzero(self.original != np.arange(len(self.original)))
+
+    @cached_property
+    def groups(self) -> tuple[Indices, Indices, Indices]:
+        """The entities, each original before its copies. And each one's start there, and count."""
+        size = len(self.original)
+        counts = np.bincount(self.original, minlength=size)
+        order = np.lexsort((self.original != np.arange(size), self.original))
+        return order, np.cumsum(counts) - counts, counts
+
+    def members(self, originals: Indices) -> tuple[Indices, Indices]:
+        """Each of these and each of its copies, after the position of the original."""
+        order, starts, counts = self.groups
+        row, place = ranges(starts[originals], counts[originals])
+        return row, order[place]
 
 
 def find_copies(graph: KnowledgeGraph, linked: Indices, apart: Indices) -> Copies:
@@ -149,7 +165,7 @@ def _doubted(pairs: Indices, confidence: Floats, copies: Sequence[Copies]) -> Fl
     must be very sure. If both sources list a row a few times, it is likelier a thing that recurs,
     such as a journal's editorial, than one accident made twice. Nothing then tells which is which.
     """
-    sizes = [np.bincount(own.original, minlength=len(own.original)) for own in copies]
+    sizes = [own.groups[2] for own in copies]
     left, right = (own[ends] for own, ends in zip(sizes, pairs.T, strict=True))
     rare = [
         (count > 1) & ((own > 1).sum() < _TIDY * (own > 0).sum()) & (left * right <= _MOST_PAIRS)
@@ -162,11 +178,8 @@ def _doubted(pairs: Indices, confidence: Floats, copies: Sequence[Copies]) -> Fl
 
 def _of_copies(pairs: Indices, copies: Sequence[Copies]) -> tuple[Indices, Indices]:
     """The further pairs that these make with their entities' copies, and the row of each."""
-    members, starts, counts = [], [], []
-    for (original, _), ends in zip(copies, pairs.T, strict=True):
-        members.append(order := np.lexsort((original != np.arange(len(original)), original)))
-        starts.append(np.searchsorted(original[order], ends))
-        counts.append(np.bincount(original, minlength=len(original))[ends])
+    members = [own.groups[0] for own in copies]
+    starts, counts = ([copies[s].groups[part][pairs[:, s]] for s in (0, 1)] for part in (1, 2))
     every = counts[0] * counts[1] <= _MOST_PAIRS
     row, step = ranges(
         np.ones(len(pairs), int), np.where(every, np.prod(counts, 0), sum(counts) - 1) - 1

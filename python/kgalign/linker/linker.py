@@ -48,6 +48,8 @@ class Linker:
     along the edges from the easy entities: it would learn that all links are like those."""
     duplicated: tuple[bool, bool] = (False, False)
     """Whether the left and the right source may have duplicates that are not exact copies."""
+    across: bool = False
+    """Whether a pool's entities are only paired across sources, as if none had duplicates."""
 
     def state(self) -> dict[str, Any]:
         """As arrays, numbers and text."""
@@ -71,10 +73,11 @@ class Linker:
         comparison = self.compare(prepared)
         scored = self.score(prepared, comparison, self.search(prepared, comparison))
         scored = self.without_barred(prepared, scored)
+        found = float(scored.likely(0.5)[1].sum())
         prediction = Prediction(
             scored,
             prepared.scope.links(scored.candidates.pairs),
-            partial(self.calibration.confidence, scored, len(self.belief.known)),
+            self.calibration.confidence(found, min(scored.setting.free), len(self.belief.known)),
             partial(self.contributions, comparison),
             self.calibration.held_back,
             prepared.scope.rejected,
@@ -86,6 +89,8 @@ class Linker:
         comparison = self.priors(prepared)
         for name, evidence in prepared.evidence.items():
             comparison += evidence.compare(self.belief, self.states[name])
+        if self.scorer:  # a saved one has its own order
+            comparison.features = tuple(dict.fromkeys(self.scorer.features + comparison.features))
         return comparison
 
     def priors(self, prepared: Prepared) -> Comparison:
@@ -93,6 +98,8 @@ class Linker:
         comparison = Comparison()
         size = np.log(np.minimum(self.belief.shape, _LARGE)).mean()
         comparison.add(Feature("prior", "size"), partial(_constant, size))
+        if self.across:
+            return comparison
         if any(self.duplicated):
             for feature, holds in (
                 (DUPLICATES, True),
@@ -103,17 +110,17 @@ class Linker:
         if sources := prepared.task.left.sources:
             same = Feature("prior", "same source")
             comparison.add(same, lambda pairs: np.equal(*sources.of_entity[pairs].T))
-        return comparison
+        return comparison + Comparison(extensions=[lambda _: comparison])
 
     def search(self, prepared: Prepared, comparison: Comparison) -> PairSet:
-        indexes, scope, with_model = (
-            comparison.indexes,
-            prepared.scope,
-            "model" in prepared.evidence,
-        )
-        return find_candidates(
+        indexes, scope = comparison.indexes, prepared.scope
+        with_model = "model" in prepared.evidence
+        found = find_candidates(
             indexes, self.belief, self.shortlist, scope, self.duplicated, with_model
         )
+        if not (self.across and scope.sources):
+            return found
+        return found.subset(np.flatnonzero(np.not_equal(*scope.sources.of_entity[found.pairs].T)))
 
     def setting(self, prepared: Prepared) -> Setting:
         """For the assignment."""

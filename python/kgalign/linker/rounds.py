@@ -7,7 +7,7 @@ import numpy as np
 
 from kgalign.decide.assignment import Assignment, Setting, assign
 from kgalign.decide.cardinality import Cardinality
-from kgalign.decide.clusters import agglomerate, bridging_pairs, components
+from kgalign.decide.clusters import agglomerate, bridging_pairs, components, implied_pairs
 from kgalign.decide.links import ScoredPairs
 from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Comparison
@@ -24,6 +24,7 @@ _CARRIED = 6  # candidates of an entity that are measured again in the next roun
 _HOPE, _LEAST_HOPED, _MOST_HOPED = 1.5, 0.01, 0.85
 _STILL_UNKNOWN = 6  # the power of the share that is missed, which is small by a half
 _SPREAD, _FEW_LINKS = 1.1, 5  # links that grow by this factor and so many more are still spreading
+_IMPLIED = 1.5  # log-odds of a pair that two likely links imply
 _OUTGROWN = 1.2  # slow learners learn again when the links have grown by this factor
 _BELIEF_COUNTS = 0.25  # in a round's change, as its growth shows in the links only a round later
 
@@ -129,7 +130,11 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
         found = scored.candidates.pairs
         merges = agglomerate(found, hopeful.probability, pool, prepared.scope.rejected, 0.5)
         links = np.concatenate([known, found[merges.positions]])
-        belief = replace(belief, clusters=components(links, belief.shape[0]))
+        belief = replace(belief, clusters=(clusters := components(links, belief.shape[0])))
+        if "neighbours" in prepared.evidence:
+            # Links that have spread between two sources then start those with every other.
+            implied = implied_pairs(clusters, pool.source[0])
+            belief = belief.at_least(implied, _IMPLIED)
     if len(belief.sure) > _OUTGROWN * len(belief.steady):
         belief = replace(belief, steady=belief.sure)
 
@@ -139,7 +144,7 @@ def believing(standing: Standing, prepared: Prepared) -> Linker:
     shortlist = scored.candidates.pairs[carried]
     if belief.clusters is not None:
         bridges = bridging_pairs(scored.likely(0.5)[0], belief.clusters)
-        shortlist = distinct_links(shortlist, bridges)
+        shortlist = distinct_links(shortlist, bridges, belief.sure)
     return replace(linker, belief=belief, shortlist=shortlist)
 
 

@@ -1,5 +1,6 @@
 """The order of the rounds and the training, and which links each part may learn from."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -32,6 +33,8 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
     settings, rng, trained = plan.settings, np.random.default_rng(plan.seed), None
     anchors, held = hold_back(task, settings.held_back, rng)
     standing = Standing.start(prepared, anchors, plan.duplicated)
+    if task.left.sources and len(task.left.sources.sizes) > 1 and "neighbours" in prepared.evidence:
+        standing = _spread_across(standing, prepared, held, settings.rounds)
     standing = settle("alone", standing, prepared, held, settings.rounds)
     if plan.cardinality == "auto":
         duplicated = checkpoints.once("duplicated", partial(find_duplicated, standing, prepared))
@@ -72,15 +75,39 @@ def settle(
 
     def step(before: Standing) -> tuple[Standing, bool]:
         after = advance(before, prepared, held)
-        bar.note(f"{after.links:,.0f} links")
-        bar.advance()
         # A stage's first round has not yet learnt from the links that its evidence finds.
         learnt = held is None or (before is not standing and before.linker.lessons > 0)
         return after, learnt and after.change_from(before) <= _tolerance(before.links)
 
-    codec = Standing.state, Standing.restored
+    return _rounds(stage, step, standing, most if prepared.evidence else 0)
+
+
+def _spread_across(standing: Standing, prepared: Prepared, held: Indices, most: int) -> Standing:
+    """Let links spread along the edges between a pool's sources, before duplicates are sought.
+
+    The scorer that allows for duplicates is too wary to get far from a few equal names.
+    """
+
+    def step(before: Standing) -> tuple[Standing, bool]:
+        after = advance(before, prepared, held, general=True)
+        return after, not after.spreading
+
+    return _rounds("across", step, standing.having(across=True), most).having(across=False)
+
+
+def _rounds(
+    stage: str, step: Callable[[Standing], tuple[Standing, bool]], standing: Standing, most: int
+) -> Standing:
+    """Repeat a step until it says that it is the last."""
+
+    def shown(before: Standing) -> tuple[Standing, bool]:
+        after, is_last = step(before)
+        bar.note(f"{after.links:,.0f} links")
+        bar.advance()
+        return after, is_last
+
     with progress.bar("Weighing evidence") as bar, ops.reuse_memory():
-        return checkpoints.repeat(stage, step, standing, most if prepared.evidence else 0, codec)
+        return checkpoints.repeat(stage, shown, standing, most, (Standing.state, Standing.restored))
 
 
 def _tolerance(links: float) -> float:

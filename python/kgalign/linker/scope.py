@@ -81,6 +81,13 @@ class Scope:
         left, right = self._groups[0][pairs[:, 0]], self._groups[1][pairs[:, 1]]
         return (left == right) & (left != _UNPAIRED) & ~among(pairs, self.rejected)
 
+    def partners(self, side: int) -> NDArray[np.bool_]:
+        """Which of the other side's entities may be linked to this side's usual kind."""
+        own = self._groups[side][self.linkable[side] & self.paired[side]]
+        return self.linkable[1 - side] & (
+            self._groups[1 - side] == np.bincount(own, minlength=1).argmax()
+        )
+
     def links(self, pairs: Indices) -> NDArray[np.bool_]:
         """Which of the pairs that it allows may be links."""
         return self.linkable[0][pairs[:, 0]] & self.linkable[1][pairs[:, 1]]

@@ -6,7 +6,8 @@ each kind of evidence, and with thousands those outweigh the general scorer.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,7 +75,8 @@ class Scorer:
         return replace(wider, centre=pad(self.centre, (0, len(features) - inputs)), weights=weights)
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"features": [*map(tuple, self.features)], "general": [*self.general]}
+        own = {part.name: getattr(self, part.name) for part in fields(self)}
+        return own | {"features": [*map(tuple, self.features)], "general": [*self.general]}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
@@ -84,12 +86,12 @@ class Scorer:
 
     def score(self, measured: Floats) -> Floats:
         """Score pairs from their features, [features, pairs]."""
-        network = self._whole()
+        network = self._whole
         return torch.cat([network(x) for x in torch.from_numpy(measured).T.split(_CHUNK)]).numpy()
 
     def contributions(self, measured: Floats) -> dict[str, Floats]:
         """What each kind adds to the score of a pair with no evidence."""
-        network, (kinds, of_feature) = self._whole(), self._kinds
+        network, (kinds, of_feature) = self._whole, self._kinds
         chunks = torch.from_numpy(measured).T.split(_CHUNK)
         parts = torch.cat([network.attributions(chunk) @ of_feature for chunk in chunks])
         return dict(zip(kinds, parts.T.numpy(), strict=True))
@@ -156,6 +158,7 @@ class Scorer:
         network = Network(bias[0], linear, first.view_as(mask) * mask, offset, second)
         return network.on_raw(self.centre, self.scale)
 
+    @cached_property
     def _whole(self) -> Network:
         """The general scorer and the correction, as one network."""
         weights = torch.from_numpy(self.weights).float()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from kgalign import evaluation
-from kgalign.decide.links import Candidates, Estimate, Links
+from kgalign.decide.links import Candidates, Estimate
 from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.linker import Matching
 from kgalign.runs.clusters import recounted
@@ -27,7 +27,7 @@ def assemble(
     result = Result(
         record=record,
         task=task,
-        proposals=_best_first(matching.links),
+        proposals=matching.links.best_first(),
         candidates=_by_entity(matching.candidates),
         scores=matching.scores.to_arrays(),
         linker=flatten(matching.linker.state()) if matching.linker else {},
@@ -70,14 +70,6 @@ def _record(task: Task, matching: Matching, min_confidence: float) -> dict[str, 
         "estimate": estimate,
         "messages": list(matching.messages),
     }
-
-
-def _best_first(links: Links) -> Links:
-    """By confidence, then by score. Confidence is cut to the precision that the files show."""
-    if links.confidence is None:
-        return links.take(np.argsort(-links.score, kind="stable"))
-    confidence = links.confidence.astype(np.float32)
-    return replace(links, confidence=confidence).take(np.lexsort((-links.score, -confidence)))
 
 
 def _by_entity(candidates: Candidates) -> Candidates:

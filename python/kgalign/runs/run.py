@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -118,6 +119,20 @@ class Run:
     def update(self, **options: Any) -> Run:
         """A new run from this one and newer sources or answers. See `kgalign.api.update`."""
         return cast(Run, resolve_name("kgalign.api:update")(self, **options))
+
+    def match(self, records: Any, against: str = "right") -> pa.Table:
+        """The links of a few further records to one source's entities, in a table like `links`.
+
+        The records are like the other source's: a table, a file, or a dict that is one row. Each is
+        linked by itself, and nothing is refitted or stored. The first call indexes the sources.
+        """
+        if against not in SIDES:
+            raise InputError(f"against must be 'left' or 'right', not {against!r}.")
+        return self._matchers(1 - SIDES.index(against))(records)
+
+    @cached_property
+    def _matchers(self) -> Callable[[int], Callable[[Any], pa.Table]]:
+        return resolve_name("kgalign.api:record_matchers")(self.result)
 
     def evaluate(self, links: Any, *, complete: bool = False) -> evaluation.Metrics:
         """Score the run against reference links, leaving out those that it was trained on.

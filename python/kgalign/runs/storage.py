@@ -21,7 +21,7 @@ from kgalign.runtime.checkpoints.state import Arrays
 
 _ROWS_A_BATCH = 65_536
 _TRIPLE = ("head", "relation", "tail")
-_SCHEMA = "schema.json"
+_SCHEMA, _SCHEMA_PARTS = "schema.json", ("naming", "tables", "schemas")
 
 
 @contextmanager
@@ -101,7 +101,7 @@ def write_graph(graph: KnowledgeGraph, folder: Path) -> None:
     folder.mkdir()
     for name, table in tables.items():
         write_table(table, folder / f"{name}.parquet")
-    schema = {"naming": dict(graph.naming), "tables": dict(graph.tables)}
+    schema = {part: dict(getattr(graph, part)) for part in _SCHEMA_PARTS}
     sources = graph.sources and dict(zip(graph.sources.names, graph.sources.sizes, strict=True))
     write_json(schema | {"sources": sources}, folder / _SCHEMA)
 
@@ -123,13 +123,11 @@ def read_graph(folder: Path) -> KnowledgeGraph:
 
 
 def _read_schema(path: Path) -> dict[str, Any]:
-    """A graph's `naming`, `tables` and `sources`, which the first release did not store."""
+    """A graph's schema and `sources`, which the first release did not store."""
     if not path.exists():
         return {}
     schema = read_json(path)
-    parts = (
-        {key: schema.get(key) for key in ("naming", "tables")} if isinstance(schema, dict) else {}
-    )
+    parts = {key: schema.get(key) for key in _SCHEMA_PARTS} if isinstance(schema, dict) else {}
     if not parts or not all(isinstance(part, dict) for part in parts.values()):
         raise InputError(f"{path} is damaged: it does not describe a graph's names and tables.")
     sources = schema.get("sources")

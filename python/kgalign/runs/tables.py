@@ -29,15 +29,21 @@ def names_of(graph: KnowledgeGraph) -> pa.StringArray:
 
 def link_table(task: Task, links: Links) -> pa.Table:
     """left, right, score and confidence. What is not known is null."""
+    return pair_table(task.left.identifiers, task.right.identifiers, links)
+
+
+def pair_table(left: pa.StringArray, right: pa.StringArray, links: Links) -> pa.Table:
+    """The same, given both sides' identifiers."""
     confidence = np.full(len(links.pairs), np.nan) if links.confidence is None else links.confidence
     numbers = {"score": _numbers(links.score), "confidence": _numbers(confidence)}
-    return pa.table(_identifiers(task, links.pairs) | numbers)
+    return pa.table(_identifiers(left, right, links.pairs) | numbers)
 
 
 def candidate_table(task: Task, candidates: Candidates) -> pa.Table:
     """left, right, rank (from 1, among the left entity's candidates) and score."""
     ranked = {"rank": places(candidates.pairs[:, 0]) + 1, "score": _numbers(candidates.score)}
-    return pa.table(_identifiers(task, candidates.pairs) | ranked)
+    ends = _identifiers(task.left.identifiers, task.right.identifiers, candidates.pairs)
+    return pa.table(ends | ranked)
 
 
 def embedding_table(task: Task, embeddings: Arrays) -> pa.Table:
@@ -58,11 +64,10 @@ def embedding_table(task: Task, embeddings: Arrays) -> pa.Table:
     return pa.concat_tables(tables)
 
 
-def _identifiers(task: Task, pairs: Indices) -> dict[str, pa.Array]:
-    return {
-        "left": task.left.identifiers.take(pairs[:, 0]),
-        "right": task.right.identifiers.take(pairs[:, 1]),
-    }
+def _identifiers(
+    left: pa.StringArray, right: pa.StringArray, pairs: Indices
+) -> dict[str, pa.Array]:
+    return {"left": left.take(pairs[:, 0]), "right": right.take(pairs[:, 1])}
 
 
 def _numbers(values: Floats) -> pa.Array:

@@ -1,7 +1,7 @@
 """Threads for work that Arrow and numpy do without the GIL."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -16,6 +16,9 @@ _MOST_THREADS = 8
 
 def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, but it works a few items ahead."""
+    if isinstance(items, Sized) and len(items) <= 1:  # starting a thread would take longer
+        yield from map(function, items)
+        return
     threads = min(pa.cpu_count(), _MOST_THREADS)
     running: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
