@@ -13,8 +13,9 @@ from kgalign.config import Config, make_config, recorded_config
 from kgalign.errors import InputError
 from kgalign.features.descriptions import named
 from kgalign.graph import Task, no_links
-from kgalign.linker.again import match_again, prepared_again
-from kgalign.linker.revision import Decided, revise
+from kgalign.graph.moves import Moves
+from kgalign.linker.again import match_again, match_newer, prepared_again
+from kgalign.linker.revision import Revision
 from kgalign.newer import newer_task
 from kgalign.overview import announce
 from kgalign.pools import SourcesLike, load_pool
@@ -192,7 +193,6 @@ def update(
     old, chosen = run.result, choose_device(device)
     learnt = learnt_by(old, chosen)
     config = make_config(recorded_config(run.record["config"]), device=device)
-    earlier = Decided(old.task, old.proposals, config.min_confidence)
     with ExitStack() as stack:
         folder = None if out is None else Path(out).expanduser()
         if folder:
@@ -205,11 +205,10 @@ def update(
             description["given_names"] = run.record["given_names"]
         task = named(task)
         announce(task, config, device=chosen.type, held_out=0)
-        altered = not (left is None and right is None and sources is None)
-        matching = matched(
-            partial(match_again, learnt, altered=altered), task, plan_of(config, chosen)
-        )
-        result = assemble(description, task, revise(earlier, task, matching), no_links())
+        revision = Revision(moves := Moves(old.task, task), old.proposals, config.min_confidence)
+        match = partial(match_newer, learnt, moves, None if revision.is_large else revision.touched)
+        matching = revision(matched(match, task, plan_of(config, chosen)))
+        result = assemble(description, task, matching, no_links())
         newer = Run(with_changes(old, result))
         newer.record.update(costs(seconds, searches, chosen), resumed=False)
         if folder:
@@ -230,5 +229,5 @@ def record_matchers(result: Result) -> Callable[[int], RecordMatcher]:
             f"The {config.matcher} matcher compares only a model's vectors, which further records "
             "lack. Align the sources with the evidence matcher."
         )
-    prepared, _ = prepared_again(learnt, result.task, plan_of(config, device))
-    return cache(partial(RecordMatcher, result, prepared, learnt.linker))
+    prepared, _ = prepared_again(learnt, Moves(result.task, result.task), plan_of(config, device))
+    return cache(partial(RecordMatcher, result, prepared, learnt))

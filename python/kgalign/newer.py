@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES, KnowledgeGraph, Task, distinct_links, positions
+from kgalign.graph.moves import Moves
 from kgalign.graph.pooling import pool, unpool
 from kgalign.graph.task import LINK_SETS
 from kgalign.io.graphs import read_graph
@@ -17,7 +18,6 @@ from kgalign.io.log import Log
 from kgalign.io.rows import listed
 from kgalign.io.schema_file import read_choices
 from kgalign.io.tables import SourceLike
-from kgalign.linker.again import moved
 from kgalign.pools import SourcesLike, read_sources, reviewed
 from kgalign.runs.result import Result
 from kgalign.runs.tables import names_of
@@ -100,7 +100,8 @@ def _newer_pool(
 
 def _with_links(old: Task, task: Task, log: Log) -> Task:
     """With the earlier task's known and rejected links, where their entities are still there."""
-    links: dict[str, Any] = {name: moved(getattr(old, name), old, task)[0] for name in LINK_SETS}
+    moves = Moves(old, task)
+    links: dict[str, Any] = {name: moves(getattr(old, name))[0] for name in LINK_SETS}
     task = replace(task, **links)
     if gone := len(old.once(old.known_links)) - len(task.once(task.known_links)):
         log.remark(f"{gone:,} known links are left out, as an entity of each has gone")

@@ -21,6 +21,7 @@ from kgalign.graph import Task
 from kgalign.linker import MATCHERS, Matching
 from kgalign.linker.again import Learnt
 from kgalign.linker.base import Match, Plan
+from kgalign.linker.frozen import AssignedScores
 from kgalign.linker.linker import Linker
 from kgalign.models import Embeddings, Trained
 from kgalign.overview import announce
@@ -96,7 +97,11 @@ def learnt_by(result: Result, device: torch.device) -> Learnt:
             result.curves["training"],
             tuple(result.record["signals"]),
         )
-    return Learnt(result.task, Linker.restored(unflatten(result.linker)), trained)
+    linker, scores = (
+        Linker.restored(unflatten(result.linker)),
+        AssignedScores.from_arrays(result.scores, {}, "cpu"),
+    )
+    return Learnt(result.task, linker, trained, scores, result.candidates)
 
 
 def costs(seconds: dict[str, float], searches: list[Any], device: torch.device) -> dict[str, Any]:

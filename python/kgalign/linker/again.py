@@ -1,15 +1,22 @@
 """Applies what a run learnt to its own sources, or to newer copies of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn.functional import pad
 
 from kgalign.decide.clusters import components
+from kgalign.decide.links import Candidates
+from kgalign.decide.pairs import PairSet
 from kgalign.errors import InputError
-from kgalign.graph import Indices, Task, distinct_links, pair_keys, positions
+from kgalign.graph import Task, distinct_links
+from kgalign.graph.moves import Moves
 from kgalign.linker.base import Matching, Plan
+from kgalign.linker.earlier import Earlier
+from kgalign.linker.frozen import AssignedScores
 from kgalign.linker.linker import Linker
 from kgalign.linker.matchers import link, prepare
 from kgalign.linker.prepared import Prepared
@@ -23,36 +30,57 @@ _ROUNDS = 4  # for new entities' links to become evidence for their neighbours
 
 @dataclass(frozen=True)
 class Learnt:
-    """A linker and a model, with the task whose entities they count by."""
+    """A linker and a model, with the task whose entities they count by, and what they gave."""
 
     task: Task
     linker: Linker
     trained: Trained | None
+    scores: AssignedScores
+    candidates: Candidates
 
 
-def match_again(learnt: Learnt, task: Task, plan: Plan, altered: bool = False) -> Matching:
-    """Link the task without fitting anything. Its entities' facts may have been `altered`."""
-    (prepared, trained), linker = prepared_again(learnt, task, plan), learnt.linker
-    known = distinct_links(task.known_links)
-    if (
-        altered
-        or not _same_entities(task, learnt.task)
-        or not np.array_equal(known, linker.belief.known)
+def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
+    """Link the whole task without fitting anything."""
+    moves = Moves(learnt.task, task)
+    (prepared, trained), linker = prepared_again(learnt, moves, plan), learnt.linker
+    if not moves.is_none or not np.array_equal(
+        distinct_links(task.known_links), linker.belief.known
     ):
-        standing = _carried(learnt, prepared).knowing(prepared, known)
-        linker = believing(settle("again", standing, prepared, None, _ROUNDS), prepared)
+        linker = _settled(_carried(learnt, moves, prepared), prepared, learns=False)
     return replace(link(linker, prepared, plan), trained=trained)
 
 
-def prepared_again(learnt: Learnt, task: Task, plan: Plan) -> tuple[Prepared, Trained | None]:
-    """The task's evidence with the run's model, and that model by the task's numbers."""
-    prepared, trained, old = prepare(task, plan), learnt.trained, learnt.task
+def match_newer(
+    learnt: Learnt,
+    moves: Moves,
+    touched: Sequence[NDArray[np.bool_]] | None,
+    task: Task,
+    plan: Plan,
+) -> Matching:
+    """Link a newer task, measuring only the pairs of the `touched` entities.
+
+    With None, all are measured, and a scorer that learnt from found links goes on learning.
+    """
+    prepared, trained = prepared_again(learnt, moves, plan)
+    if touched is not None:
+        prepared.earlier = _earlier(learnt, moves, prepared, touched)
+    linker = _carried(learnt, moves, prepared)
+    if touched is None or "neighbours" in prepared.evidence or task.pooled:
+        unseeded = len(learnt.task.known_links) == len(learnt.task.accepted_links)
+        linker = _settled(linker, prepared, learns=touched is None and unseeded)
+    else:
+        linker = linker.knowing(task.known_links)
+    return replace(link(linker, prepared, plan), trained=trained)
+
+
+def prepared_again(learnt: Learnt, moves: Moves, plan: Plan) -> tuple[Prepared, Trained | None]:
+    """The newer task's evidence with the run's model, and that model by the task's numbers."""
+    prepared, trained = prepare(moves.new, plan), learnt.trained
     if trained:
         # The model's own weights have rows for the old entities.
-        weights = trained.weights if _same_entities(task, old) else {}
-        embeddings = _rows(trained.embeddings, _places(task, old))
-        trained = replace(trained, embeddings=embeddings, weights=weights)
-        prepared.add_model(embeddings, moved(learnt.linker.guessed, old, task)[0])
+        embeddings, weights = _rows(trained.embeddings, moves), trained.weights
+        trained = replace(trained, embeddings=embeddings, weights=weights if moves.is_none else {})
+        prepared.add_model(embeddings, moves(learnt.linker.guessed)[0])
     if differing := prepared.evidence.keys() ^ (learnt.linker.states.keys() - {"classes"}):
         raise InputError(
             f"These sources are not like the run's: only one of the two has {min(differing)} "
@@ -61,20 +89,12 @@ def prepared_again(learnt: Learnt, task: Task, plan: Plan) -> tuple[Prepared, Tr
     return prepared, trained
 
 
-def _same_entities(task: Task, other: Task) -> bool:
-    return (
-        task.left.qualified == other.left.qualified
-        and task.right.qualified == other.right.qualified
-    )
-
-
-def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
-    """The new task's pairs, scored on the old links whose entities are still there."""
+def _carried(learnt: Learnt, moves: Moves, prepared: Prepared) -> Linker:
+    """The linker on the old links whose entities are still there."""
     old, task = learnt.linker, prepared.task
-    pairs, rows = moved(old.belief.pairs, learnt.task, task)
+    pairs, rows = moves(old.belief.pairs)
     steady, shortlist, guessed = (
-        moved(links, learnt.task, task)[0]
-        for links in (old.belief.steady, old.shortlist, old.guessed)
+        moves(links)[0] for links in (old.belief.steady, old.shortlist, old.guessed)
     )
     # What was known to the old run is only very likely now, unless the task gives it again.
     log_odds, unaided = (
@@ -84,35 +104,45 @@ def _carried(learnt: Learnt, prepared: Prepared) -> Standing:
         old.belief, shape=task.sizes, pairs=pairs, log_odds=log_odds, unaided=unaided, steady=steady
     )
     if task.pooled:
-        sure = moved(old.belief.sure, learnt.task, task)[0]
-        belief = replace(belief, clusters=components(sure, task.sizes[0]))
+        belief = replace(belief, clusters=components(moves(old.belief.sure)[0], task.sizes[0]))
     shortlist = distinct_links(shortlist, pairs)
-    linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, matched=None)
-    scored = linker.predict(prepared)[0].scored
-    return Standing(linker, scored, np.zeros(len(scored.score), np.float32))
+    return replace(old, belief=belief, shortlist=shortlist, guessed=guessed, matched=None)
 
 
-def _places(task: Task, other: Task) -> tuple[Indices, Indices]:
-    """Where each of the task's left and right entities is in the other, or -1."""
-    return (
-        positions(task.left.qualified, other.left.qualified),
-        positions(task.right.qualified, other.right.qualified),
+def _settled(linker: Linker, prepared: Prepared, learns: bool) -> Linker:
+    """After rounds in which the task's own links become evidence."""
+    scored, known = linker.predict(prepared)[0].scored, prepared.task.known_links
+    standing = Standing(linker, scored, np.zeros(len(scored.score), np.float32), spreading=False)
+    held = known[:0] if learns else None
+    return believing(
+        settle("again", standing.knowing(prepared, known), prepared, held, _ROUNDS), prepared
     )
 
 
-def moved(pairs: Indices, old: Task, new: Task) -> tuple[Indices, Indices]:
-    """The pairs that the new task still has, sorted by its numbers, and their old rows."""
-    left, right = _places(old, new)
-    ends = np.column_stack([left[pairs[:, 0]], right[pairs[:, 1]]])
-    rows = np.flatnonzero((ends >= 0).all(axis=1))
-    rows = rows[np.argsort(pair_keys(ends[rows]))]
-    return ends[rows], rows
+def _earlier(
+    learnt: Learnt, moves: Moves, prepared: Prepared, touched: Sequence[NDArray[np.bool_]]
+) -> Earlier:
+    # Another of a set of copies may now be the one that is compared.
+    left, right = (
+        own | (copies.groups[2] > 1) for own, copies in zip(touched, prepared.copies, strict=True)
+    )
+    pairs, rows = moves(learnt.scores.candidates.pairs)
+    shown, shown_rows = moves(learnt.candidates.pairs)
+    parts = {kind: part[shown_rows] for kind, part in learnt.candidates.contributions.items()}
+    return Earlier(
+        (left, right),
+        PairSet(pairs, prepared.task.sizes),
+        learnt.scores.scores[rows],
+        Candidates(shown, learnt.candidates.score[shown_rows], parts),
+    )
 
 
-def _rows(embeddings: Embeddings, places: tuple[Indices, Indices]) -> Embeddings:
-    """These rows, with zeros for -1."""
+def _rows(embeddings: Embeddings, moves: Moves) -> Embeddings:
+    """For the newer task's entities, with zeros for those that are new."""
     left, right = (
         pad(vectors, (0, 0, 0, 1))[torch.from_numpy(rows).to(vectors.device)]
-        for vectors, rows in zip((embeddings.left, embeddings.right), places, strict=True)
+        for vectors, rows in zip(
+            (embeddings.left, embeddings.right), moves.back.places, strict=True
+        )
     )
-    return Embeddings(left, right, embeddings.reverse and _rows(embeddings.reverse, places))
+    return Embeddings(left, right, embeddings.reverse and _rows(embeddings.reverse, moves))

@@ -6,6 +6,7 @@ from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Index
 from kgalign.evidence.belief import Belief
 from kgalign.graph import Indices, both_ways, distinct_links, no_links
+from kgalign.linker.earlier import Earlier
 from kgalign.linker.scope import Scope
 from kgalign.search.sparse import Keys
 
@@ -24,10 +25,12 @@ def find_candidates(
     scope: Scope,
     duplicated: tuple[bool, bool],
     with_model: bool,
+    earlier: Earlier | None = None,
 ) -> PairSet:
     """The shortlist, and each entity's nearest among those that are not yet settled.
 
-    An entity is never settled if its partners' source has duplicates.
+    An entity is never settled if its partners' source has duplicates. The `earlier` candidates
+    stand in for a search, except for their open entities, which search among all.
     """
     is_settled = belief.log_odds > _SETTLED
     free, everyone = scope.free(belief.pairs[is_settled]), scope.free(no_links())
@@ -36,10 +39,18 @@ def find_candidates(
     count = max(_FOUND // max(len(indexes), 1), _MIN_FOUND_WITH_MODEL if with_model else _MIN_FOUND)
     # In a pool an entity also finds itself, and has a partner to find in each source.
     room = min(1 + len(scope.sources.sizes) // 3, _MOST_ROOM) if scope.sources else 0
-    parts = [shortlist]
+    parts, searched = [shortlist], open_
+    if earlier:
+        searched = list(everyone if any(duplicated) else scope.free(belief.known))
+        open_ = [own[earlier.open[side][own]] for side, own in enumerate(searched)]
+        parts, settled = [shortlist, earlier.candidates.pairs], settled[:0]
     for vectors, owners in indexes:
         for side, order in enumerate((1,) if scope.pooled else (1, -1)):
-            entities = [open_[side], np.setdiff1d(settled[:, side], open_[side]), open_[1 - side]]
+            entities = [
+                open_[side],
+                np.setdiff1d(settled[:, side], open_[side]),
+                searched[1 - side],
+            ]
             sides = side, side, 1 - side
             if owners:
                 entities = [
@@ -56,4 +67,6 @@ def find_candidates(
             parts.append(found)
     pairs = distinct_links(*parts, without=belief.known if belief.plural else None)
     pairs = both_ways(pairs) if scope.pooled else pairs
-    return PairSet(pairs[scope.allows(pairs)], belief.shape)
+    found_pairs = PairSet(pairs[scope.allows(pairs)], belief.shape)
+    # An earlier candidate's entity may have got a known link since.
+    return found_pairs.subset(found_pairs.within(*searched)) if earlier else found_pairs

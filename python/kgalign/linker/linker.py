@@ -1,7 +1,7 @@
 """The `Linker`: what was learnt about two sources, as plain data that can be applied again."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from typing import Any, Self
 
@@ -68,6 +68,10 @@ class Linker:
         }
         return cls(**state | parts)
 
+    def knowing(self, known: Indices) -> Self:
+        """With these links as certain, beside those that it believes."""
+        return replace(self, belief=self.belief.at_least(known, np.inf))
+
     def predict(self, prepared: Prepared) -> tuple[Prediction, Comparison]:
         """Score the candidates of the entities that are in no known link. Nothing is fitted."""
         comparison = self.compare(prepared)
@@ -78,7 +82,7 @@ class Linker:
             scored,
             prepared.scope.links(scored.candidates.pairs),
             self.calibration.confidence(found, min(scored.setting.free), len(self.belief.known)),
-            partial(self.contributions, comparison),
+            partial(self.contributions, prepared, comparison),
             self.calibration.held_back,
             prepared.scope.rejected,
         )
@@ -116,7 +120,13 @@ class Linker:
         indexes, scope = comparison.indexes, prepared.scope
         with_model = "model" in prepared.evidence
         found = find_candidates(
-            indexes, self.belief, self.shortlist, scope, self.duplicated, with_model
+            indexes,
+            self.belief,
+            self.shortlist,
+            scope,
+            self.duplicated,
+            with_model,
+            prepared.earlier,
         )
         if not (self.across and scope.sources):
             return found
@@ -133,11 +143,14 @@ class Linker:
 
     def score(self, prepared: Prepared, comparison: Comparison, candidates: PairSet) -> ScoredPairs:
         """The best of each entity's candidates."""
+        scores: Callable[[Indices], Floats] = partial(self.scores, comparison)
+        if prepared.earlier:
+            scores = partial(prepared.earlier.scores, measure=scores)
         if prepared.task.pooled:  # which has each pair both ways round
             once = candidates.subset(np.flatnonzero(np.less(*candidates.ends)))
-            score = self.scores(comparison, once.pairs)[once.find(np.sort(candidates.pairs))]
+            score = scores(once.pairs)[once.find(np.sort(candidates.pairs))]
         else:
-            score = self.scores(comparison, candidates.pairs)
+            score = scores(candidates.pairs)
         scored = ScoredPairs(candidates, score, self.setting(prepared))
         kept = np.zeros(len(score), bool)
         if prepared.task.pooled:
@@ -158,8 +171,16 @@ class Linker:
         barred = prepared.classes.different(scored.candidates.pairs, self.states["classes"])
         return scored.subset(np.flatnonzero(~barred))
 
-    def contributions(self, comparison: Comparison, pairs: Indices) -> dict[str, Floats]:
+    def contributions(
+        self, prepared: Prepared, comparison: Comparison, pairs: Indices
+    ) -> dict[str, Floats]:
         """What each kind of evidence adds to these pairs' scores."""
+        measure = partial(self._contributions, comparison)
+        return (
+            prepared.earlier.contributions(pairs, measure) if prepared.earlier else measure(pairs)
+        )
+
+    def _contributions(self, comparison: Comparison, pairs: Indices) -> dict[str, Floats]:
         scorer = self.scorer_for(comparison)
         parts = [scorer.contributions(comparison.measure(block)) for block in _blocks(pairs)]
         kinds = [kind for kind in parts[0] if kind != "prior"]

@@ -27,6 +27,7 @@ from kgalign.graph import Indices, Task
 from kgalign.linker import MATCHERS
 from kgalign.linker.calibration import count_facts
 from kgalign.linker.copies import Copies, find_copies, without_copies
+from kgalign.linker.earlier import Earlier
 from kgalign.linker.scope import Scope
 from kgalign.models import Embeddings
 from kgalign.runtime import progress
@@ -64,6 +65,8 @@ class Prepared:
         )
         self.task = task = replace(task, left=left, right=right)
         self.facts = count_facts(task, without)
+        self.earlier: Earlier | None = None
+        """For an update, what need not be measured again."""
         self.evidence: dict[str, Evidence] = {}
 
         wanted = set(task.usable_signals(MATCHERS["evidence"].signals, without))

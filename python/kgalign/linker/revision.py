@@ -1,7 +1,6 @@
 """Keeps an earlier run's links wherever nothing gives a reason to change them."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -10,89 +9,89 @@ from scipy.special import expit
 
 from kgalign.decide.clusters import components
 from kgalign.decide.links import Estimate, Links
-from kgalign.graph import Indices, KnowledgeGraph, Task, among, pair_keys, positions
+from kgalign.graph import Indices, KnowledgeGraph, among, pair_keys, positions
 from kgalign.graph.links import locate
+from kgalign.graph.moves import Moves
 from kgalign.graph.rows import digests
-from kgalign.linker.again import moved
 from kgalign.linker.base import Matching
 from kgalign.linker.examples import FAINT
 
+_LARGE = 0.03  # of a source, new or different: fewer move the estimated overlap by next to nothing
 _REFUTED = 0.1  # an earlier link goes if it falls under this, so that doubtful ones don't flicker
 
 
-class Decided(NamedTuple):
-    """An earlier run's task and proposals, and the confidence from which they were links."""
+class Revision:
+    """From an earlier run's proposals, and the confidence from which they were links."""
 
-    task: Task
-    proposals: Links
-    threshold: float
-
-
-def revise(earlier: Decided, task: Task, matching: Matching) -> Matching:
-    """The matching's links near whatever has changed, and the earlier ones everywhere else."""
-    new, estimate, threshold = matching.links, matching.estimate, earlier.threshold
-    pairs, rows = moved(earlier.proposals.pairs, earlier.task, task)
-    old = replace(earlier.proposals.take(rows), pairs=pairs)
-    assert old.confidence is not None and new.confidence is not None and estimate is not None
-
-    # Both sides' entities are numbered together, so that links are the edges of one graph.
-    shift = np.array([0, 0 if task.pooled else task.sizes[0]])
-    touched = _touched(earlier, task, shift)
-    rivals = matching.candidates.pairs[expit(matching.candidates.score) > FAINT] + shift
-    touched[rivals[touched[rivals].any(axis=1)]] = True
-    group = components(np.concatenate([old.pairs, new.pairs]) + shift, len(touched))
-    reopened = np.isin(group, group[touched])[: task.sizes[0]]
-
-    stays, comes = ~reopened[old.pairs[:, 0]], reopened[new.pairs[:, 0]]
-    confidence = new.confidence.copy()
-    if not task.pooled:
-        was_link = among(new.pairs, old.pairs[old.confidence >= threshold])
-        holds = was_link & (confidence >= _REFUTED)
-        confidence[holds] = np.maximum(confidence[holds], threshold)
-    links = Links(
-        np.concatenate([old.pairs[stays], new.pairs[comes]]),
-        np.append(old.score[stays], new.score[comes]),
-        confidence := np.append(old.confidence[stays], confidence[comes]).astype(np.float32),
-    )
-    order = np.argsort(pair_keys(new.pairs))
-    weight = np.append(estimate.weight[order], 1)[
-        locate(pair_keys(new.pairs)[order], pair_keys(links.pairs))
-    ]
-    true_links = max(estimate.true_links, float(confidence @ weight))
-    estimate = Estimate(confidence, true_links, estimate.held_back, weight)
-    return replace(matching, links=links, estimate=estimate)
-
-
-def _touched(earlier: Decided, task: Task, shift: Indices) -> NDArray[np.bool_]:
-    """The entities that are new or different, newly judged, or have lost a partner."""
-    old = earlier.task
-    touched = [_changed(old.left, task.left)]
-    if not task.pooled:
-        touched.append(_changed(old.right, task.right))
-    flags = np.concatenate(touched)
-    for name in ("known_links", "rejected_links"):
-        now, before = getattr(task, name), moved(getattr(old, name), old, task)[0]
-        flags[np.concatenate([now[~among(now, before)], before[~among(before, now)]]) + shift] = (
-            True
+    def __init__(self, moves: Moves, proposals: Links, threshold: float) -> None:
+        self._moves, self._proposals, self._threshold = moves, proposals, threshold
+        old, new = moves.old, moves.new
+        changed = [_changed(old.left, new.left, moves.back.places[0])]
+        changed.append(
+            changed[0] if new.pooled else _changed(old.right, new.right, moves.back.places[1])
         )
-    links = np.concatenate([earlier.proposals.pairs, old.known_links])
-    ends = np.column_stack(
-        [
-            positions(before.qualified.take(own), now.qualified)
-            for before, now, own in zip(
-                (old.left, old.right), (task.left, task.right), links.T, strict=True
-            )
+        self.is_large = max(own.mean() for own in changed) > _LARGE
+        """Whether so much is new that it changes what is learnt, and so how any pair scores."""
+        self.touched = changed
+        """The entities that are new or different, newly judged, or have lost a partner."""
+        for name in ("known_links", "rejected_links"):
+            now, before = getattr(new, name), moves(getattr(old, name))[0]
+            self._touch(np.concatenate([now[~among(now, before)], before[~among(before, now)]]))
+        ends = moves.ends(np.concatenate([proposals.pairs, old.known_links]))
+        self._touch(ends[(ends < 0).any(axis=1)])
+
+    def _touch(self, pairs: Indices) -> None:
+        for own, ends in zip(self.touched, pairs.T, strict=True):
+            own[ends[ends >= 0]] = True
+
+    def __call__(self, matching: Matching) -> Matching:
+        """The matching's links near whatever has changed, and the earlier ones everywhere else."""
+        new, estimate, threshold, task = (
+            matching.links,
+            matching.estimate,
+            self._threshold,
+            self._moves.new,
+        )
+        pairs, rows = self._moves(self._proposals.pairs)
+        old = replace(self._proposals.take(rows), pairs=pairs)
+        assert old.confidence is not None and new.confidence is not None and estimate is not None
+        old_links = old.pairs[old.confidence >= threshold]
+
+        # Both sides' entities are numbered together, so that links are the edges of one graph.
+        shift = np.array([0, 0 if task.pooled else task.sizes[0]])
+        touched = np.concatenate(self.touched[: 2 - task.pooled])
+        rivals = matching.candidates.pairs[expit(matching.candidates.score) > FAINT] + shift
+        touched[rivals[touched[rivals].any(axis=1)]] = True
+        if self.is_large:  # entities that had no link lose nothing by another look
+            found = new.pairs[new.confidence >= threshold] + shift
+            touched[found[~np.isin(found, old_links + shift).any(axis=1)]] = True
+        group = components(np.concatenate([old.pairs, new.pairs]) + shift, len(touched))
+        reopened = np.isin(group, group[touched])[: task.sizes[0]]
+
+        stays, comes = ~reopened[old.pairs[:, 0]], reopened[new.pairs[:, 0]]
+        confidence = new.confidence.copy()
+        if not task.pooled:
+            was_link = among(new.pairs, old_links)
+            holds = was_link & (confidence >= _REFUTED)
+            confidence[holds] = np.maximum(confidence[holds], threshold)
+        links = Links(
+            np.concatenate([old.pairs[stays], new.pairs[comes]]),
+            np.append(old.score[stays], new.score[comes]),
+            confidence := np.append(old.confidence[stays], confidence[comes]).astype(np.float32),
+        )
+        order = np.argsort(pair_keys(new.pairs))
+        weight = np.append(estimate.weight[order], 1)[
+            locate(pair_keys(new.pairs)[order], pair_keys(links.pairs))
         ]
-    )
-    flags[(ends + shift)[(ends >= 0) & (ends[:, ::-1] < 0)]] = True
-    return flags
+        true_links = max(estimate.true_links, float(confidence @ weight))
+        estimate = Estimate(confidence, true_links, estimate.held_back, weight)
+        return replace(matching, links=links, estimate=estimate)
 
 
-def _changed(old: KnowledgeGraph, new: KnowledgeGraph) -> NDArray[np.bool_]:
+def _changed(old: KnowledgeGraph, new: KnowledgeGraph, place: Indices) -> NDArray[np.bool_]:
     """Which of the newer graph's entities the older lacks, or says anything else of."""
-    if old is new:
+    if old.literals is new.literals and old.triples is new.triples and old.names == new.names:
         return np.zeros(new.num_entities, bool)
-    place = positions(new.qualified, old.qualified)
     texts: list[pa.Array] = [
         text
         for graph in (old, new)

@@ -199,7 +199,7 @@ def advance(
     aid = np.zeros(len(scored.score), np.float32)
     if "neighbours" in prepared.evidence:
         likely = np.flatnonzero(scored.assignment.probability > FAINT / _HOPE**2)
-        parts = linker.contributions(comparison, scored.candidates.pairs[likely])
+        parts = linker.contributions(prepared, comparison, scored.candidates.pairs[likely])
         aid[likely] = parts["neighbours"]
     return Standing(linker, scored, aid, _has_spread(standing.scored, scored))
 

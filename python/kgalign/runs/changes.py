@@ -8,7 +8,7 @@ import pyarrow as pa
 from kgalign.decide.clusters import components
 from kgalign.decide.links import Links
 from kgalign.graph import among
-from kgalign.linker.again import moved
+from kgalign.graph.moves import Moves
 from kgalign.runs.result import Result
 from kgalign.runs.tables import link_table
 
@@ -26,7 +26,7 @@ def with_changes(old: Result, new: Result) -> Result:
 def _only_in(own: Result, other: Result) -> Links:
     """The links of one run that the other lacks. In a pool, being in one cluster is a link."""
     links, others = own.links(), other.links(with_seeds=True).pairs
-    pairs, rows = moved(links.pairs, own.task, other.task)
+    pairs, rows = Moves(own.task, other.task)(links.pairs)
     if own.task.pooled:
         shared = np.equal(*components(others, other.task.sizes[0])[pairs].T)
     else:

@@ -17,8 +17,7 @@ from kgalign.io.further import RecordReader
 from kgalign.io.log import Log
 from kgalign.io.tables import SourceLike
 from kgalign.io.terms import matches
-from kgalign.linker.frozen import AssignedScores
-from kgalign.linker.linker import Linker
+from kgalign.linker.again import Learnt
 from kgalign.linker.lookup import Lookup
 from kgalign.linker.prepared import Prepared
 from kgalign.runs.basis import Basis
@@ -30,14 +29,13 @@ from kgalign.runtime import progress
 class RecordMatcher:
     """For records of one side of a run."""
 
-    def __init__(self, result: Result, prepared: Prepared, linker: Linker, side: int) -> None:
+    def __init__(self, result: Result, prepared: Prepared, learnt: Learnt, side: int) -> None:
         self._result, self._prepared, self._side = result, prepared, side
         task = Basis(result).task
         self._source, self._other = (task.left, task.right)[:: -1 if side else 1]
         self._read, self._name = RecordReader(self._source, SIDES[side]), Namer(self._source)
         self._entities = Numbering(hashes(self._source.entities))
-        scores = AssignedScores.from_arrays(result.scores, {}, "cpu")
-        self._lookup = Lookup(prepared, linker, scores, side)
+        self._lookup = Lookup(prepared, learnt.linker, learnt.scores, side)
 
         links = result.links(with_seeds=True)
         self._links = links.take(np.argsort(links.pairs[:, side], kind="stable"))
