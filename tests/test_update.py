@@ -7,6 +7,7 @@ from command_line import read_rows, refusal, succeed, write_rows
 from registers import clusters_of, f1, links_of, pairs_in, rows, true_clusters, true_links, write
 
 import kgalign
+from kgalign.linker.linker import Linker
 
 LEFT, RIGHT = rows(range(300), "a"), rows(range(100, 400), "b")
 
@@ -108,3 +109,25 @@ def test_a_run_with_no_linker_and_an_update_with_nothing_are_refused(old):
         update(Path(__file__).parent / "runs/stored/1-evidence", right=RIGHT)
     with pytest.raises(kgalign.InputError, match="nothing to update with"):
         update(old)
+
+
+def test_a_small_update_measures_few_pairs_and_links_as_a_large_one_does(old, monkeypatch):
+    measured, scores = [], Linker.scores
+    monkeypatch.setattr(Linker, "scores", lambda *a: measured.append(len(a[2])) or scores(*a))
+    small = update(old, right=RIGHT[27:])
+    assert changes(small) == {("added", *link) for link in true_links(LEFT, RIGHT[27:30])}
+    assert sum(measured) < len(small.candidates) / 10
+    for entity in ("128/a/1", "150/a/1"):  # a new link, and one whose figures were carried over
+        best = small.explain(entity)[0].candidates[0]
+        assert sum(best.contributions.values()) == pytest.approx(best.score, abs=1e-3)
+        assert best.contributions["values"] > 0
+
+
+def test_where_there_are_duplicates_a_later_answer_keeps_an_entitys_earlier_link():
+    right = rows([*range(100), *range(50)], "b")
+    with kgalign.quiet():
+        run = kgalign.align(kgalign.load(LEFT, right), cardinality="one-to-many")
+        for copy in (1, 2):
+            answer = {"left": "7/a/1", "right": f"7/b/{copy}", "decision": "yes"}
+            run = run.update(review=[answer])
+    assert len(run.result.task.accepted_links) == 2

@@ -71,7 +71,8 @@ def _newer_pair(
         )
     )
     task = with_stated_links(_with_links(old.task, Task(left, right), log), stated, log)
-    return replace(apply_reviews(task, listed_reviews(review), log), summary=log.summary())
+    task = apply_reviews(task, listed_reviews(review), log, old.record["duplicates"])
+    return replace(task, summary=log.summary())
 
 
 def _newer_pool(

@@ -19,7 +19,6 @@ _LEVELS = 256  # of a cosine, at which the pairs are counted
 _MARGIN = 0.02  # cosines this close count as equal, so that the closest pair is not alone
 _COUNTED = 25_000  # rows of a source; more would hardly change the logarithm of a count
 _MOST_SEARCHED = 8  # sources of a pool, each a search for every row; the eighth stands for smaller
-_ITSELF = 0.999  # a cosine that only rounding keeps from 1
 
 
 class Surroundings:
@@ -46,12 +45,15 @@ class Surroundings:
         return self._crowds[rows, places]
 
     def twins(self, rows: Indices) -> Floats:
-        """Each row's largest dot with another of its source. A further row may be one of those."""
+        """Each row's largest dot with another of its source.
+
+        A further row's nearest does not count, as it may be an earlier version of that row.
+        """
         lacking = np.unique(rows[np.isnan(self._twins[rows])])
         for source in np.unique(self.source[lacking]).tolist():
             new = lacking[self.source[lacking] == source]
             dots, found = self._largest(new, source, 2)
-            itself = found[:, 0] == new if self._own else dots[:, 0] > _ITSELF
+            itself = (found[:, 0] == new) | (not self._own)
             self._twins[new] = np.where(itself, dots[:, 1], dots[:, 0])
         return self._twins[rows]
 

@@ -54,8 +54,12 @@ class RecordReader:
         if isinstance(records, list | tuple) and not records:
             return None
         contents = open_source(records, _CALLED, log)
-        builder = GraphBuilder(self._side)
-        if not contents.rdf and all(parts := [self._part(own, log) for own in contents.tables]):
+        builder, dicts = GraphBuilder(self._side), records if isinstance(records, list) else ()
+        # A field that is empty in every dict makes no column, but is not lacking.
+        fields = {_folded(str(name)) for own in dicts if isinstance(own, Mapping) for name in own}
+        if not contents.rdf and all(
+            parts := [self._part(own, fields, log) for own in contents.tables]
+        ):
             for part in filter(None, parts):
                 add_records(part, self._keys, builder, log)
             graph = builder.build()[0]
@@ -68,7 +72,7 @@ class RecordReader:
             raise self._misfit(found, sorted(self._properties))
         return graph
 
-    def _part(self, table: Table, log: Log) -> Part | None:
+    def _part(self, table: Table, fields: set[str], log: Log) -> Part | None:
         """The table with its source's schema, unless it may hold statements."""
         layout = propose_shape(table, {"rows": "entities"}).layout
         if layout.header is None and table.has_header is None:  # one row looks like its header
@@ -80,7 +84,10 @@ class RecordReader:
                 return None
         else:
             stem = max(self._schemas, key=lambda own: self._fit(own, table, given))
-            schema, table.stem = self._as_stored(TableSchema(layout, "entities"), stem, given), stem
+            schema, table.stem = (
+                self._as_stored(TableSchema(layout, "entities"), stem, given, fields),
+                stem,
+            )
         for name in given.values():
             if name not in schema.columns and name not in (schema.key or ()):
                 log.set_aside(SetAside(table.name, "columns that their source lacks", 1, name))
@@ -92,11 +99,13 @@ class RecordReader:
             given.keys() & map(_folded, [*stored["columns"], *stored["key"]])
         )
 
-    def _as_stored(self, schema: TableSchema, stem: str, given: Mapping[str, str]) -> TableSchema:
+    def _as_stored(
+        self, schema: TableSchema, stem: str, given: Mapping[str, str], fields: set[str]
+    ) -> TableSchema:
         stored = self._schemas[stem]
         columns = {name: Column(**own) for name, own in stored["columns"].items()}
         used = [name for name, column in columns.items() if column.role != "ignored"]
-        lacking = [name for name in used if _folded(name) not in given]
+        lacking = [name for name in used if _folded(name) not in {*given, *fields}]
         unknown = given.keys() - map(_folded, [*columns, *stored["key"]])
         # A record may leave a column out, or have one more. Both at once is a column renamed.
         if lacking and (unknown or lacking == used):

@@ -15,8 +15,9 @@ from kgalign.search.sparse import Keys
 
 _FOUND = 6  # candidates from each index, about as in the rounds
 _OVERLAPS = (0.001, 0.9)  # a further record may be a stranger, even if none of the source's was
-_REPEATS = 0.05  # the share of further records that their source is taken to have already
-_AS_WELL = 2.0  # less than a link's score, at which a record is as likely its duplicate as not
+_REPEATS = 0.2  # the share of further records that their source is taken to have already
+_REPEAT_ODDS = 1.0  # the most, against a stranger: a stranger's look-alike mostly has a link too
+_AS_WELL = 3.0  # less than a link's score, at which a record is as likely its duplicate as not
 
 
 class Lookup:
@@ -42,7 +43,8 @@ class Lookup:
         )
         self._prior = logit(own) + np.log(sizes[side] / sizes[1 - side]) / 2
         self._held = linked[1 - side] * (not linker.duplicated[side])
-        self._free, self._repeat = 1 / (1 - other * self._held.any()), min(_REPEATS / other, 1)
+        self._free = 1 / (1 - other * self._held.any())
+        self._repeat = min(_REPEATS / other, _REPEAT_ODDS * (1 - own) / own, 1)
         self._holder = np.full(len(self._held), -np.inf, np.float32)
         ends, likely = scores.candidates.ends[1 - side], probability > 0.1
         np.maximum.at(self._holder, ends[likely], scores.scores[likely])

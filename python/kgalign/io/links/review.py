@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,17 +80,21 @@ def listed_reviews(review: SourceLike | None) -> Sequence[SourceLike]:
     return review if isinstance(review, list | tuple) and all(map(as_path, review)) else [review]
 
 
-def apply_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> Task:
+def apply_reviews(
+    task: Task, sources: Sequence[SourceLike], log: Log, duplicated: Collection[str] = ()
+) -> Task:
     """Make accepted pairs seeds, and bar rejected ones.
 
     A review overrules all that came before it, known links too: of a pair that it judges, and of an
-    entity that it links.
+    entity that it links, unless its partner's side is among the `duplicated`.
     """
     for source in sources:
         review = read_review(source, log)
         accepted, rejected = resolve_judged(review, task.left.entities, task.right.entities, log)
         known = task.known_links
-        relinked = np.any([np.isin(known[:, end], accepted[:, end]) for end in (0, 1)], axis=0)
+        relinked = np.zeros(len(known), bool)
+        for end, other in enumerate(SIDES[::-1]):
+            relinked |= np.isin(known[:, end], accepted[:, end]) & (other not in duplicated)
         replaced = distinct_links(known[relinked], without=accepted)
         if len(replaced):
             example = f"{task.left.entities[replaced[0, 0]]} {task.right.entities[replaced[0, 1]]}"
