@@ -155,5 +155,8 @@ def _encoded(
     texts = [values.text for values, _ in read] + [names.text for _, names in read]
     encoded = pa.concat_arrays(texts).dictionary_encode()
     ends = np.cumsum([len(part) for part in texts])[:-1]
-    rows = np.split(encoded.indices.to_numpy().astype(np.int64), ends)
-    return Texts(encoded.dictionary, known), rows
+    rows = encoded.indices.to_numpy().astype(np.int64)
+    if known is None:
+        return Texts(encoded.dictionary), np.split(rows, ends)
+    further, places = known.further(encoded.dictionary)
+    return further, np.split(places[rows], ends)

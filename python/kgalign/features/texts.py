@@ -31,6 +31,11 @@ class Texts:
         self.width = len(self._known.texts) + SPARE
         """How many codes there are for texts."""
 
+    def further(self, texts: pa.StringArray) -> tuple["Texts", Indices]:
+        """Further distinct texts, and the row that each has there."""
+        order = _in_order(self._numbering, texts)
+        return Texts(texts.take(order), self), np.argsort(order)
+
     def codes(self, rows: Indices) -> Indices:
         """Of these texts."""
         return rows if self._known is self else self._codes[rows]
@@ -70,7 +75,11 @@ class Texts:
 
     @cached_property
     def _words(self) -> tuple[csr_array, pa.StringArray]:
-        return word_counts(self.texts)
+        counts, words = word_counts(self.texts)
+        if self._known is self:
+            return counts, words
+        order = _in_order(self._known._word_numbering, words)
+        return counts[:, order], words.take(order)
 
     @cached_property
     def _codes(self) -> Indices:
@@ -102,3 +111,8 @@ class Texts:
         shape = len(squeezed), runs.shape[1] + known._short_words.width
         both = indicator(count_matrix(rows, columns, shape))
         return both[:size], both[size:]
+
+
+def _in_order(numbering: Numbering, texts: pa.StringArray) -> Indices:
+    """By their codes, so that a record's ties fall the same way whatever others come with it."""
+    return np.argsort(numbering(hashes(texts)), kind="stable")

@@ -127,7 +127,7 @@ def _read_schema(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     schema = read_json(path)
-    parts = {key: schema.get(key) for key in _SCHEMA_PARTS} if isinstance(schema, dict) else {}
+    parts = {key: schema.get(key, {}) for key in _SCHEMA_PARTS} if isinstance(schema, dict) else {}
     if not parts or not all(isinstance(part, dict) for part in parts.values()):
         raise InputError(f"{path} is damaged: it does not describe a graph's names and tables.")
     sources = schema.get("sources")
