@@ -205,9 +205,9 @@ def update(
             description["given_names"] = run.record["given_names"]
         task = named(task)
         announce(task, config, device=chosen.type, held_out=0)
-        revision = Revision(moves := Moves(old.task, task), old.proposals, config.min_confidence)
-        match = partial(match_newer, learnt, moves, None if revision.is_large else revision.touched)
-        matching = revision(matched(match, task, plan_of(config, chosen)))
+        moves, answered = Moves(old.task, task), learnt.linker.answered
+        revision = Revision(moves, old.proposals, config.min_confidence, answered)
+        matching = matched(partial(match_newer, learnt, revision), task, plan_of(config, chosen))
         result = assemble(description, task, matching, no_links())
         newer = Run(with_changes(old, result))
         newer.record.update(costs(seconds, searches, chosen), resumed=False)

@@ -14,17 +14,18 @@ from kgalign.decide.pairs import PairSet
 from kgalign.errors import InputError
 from kgalign.graph import Task, distinct_links
 from kgalign.graph.moves import Moves
+from kgalign.linker.answers import corrected
 from kgalign.linker.base import Matching, Plan
 from kgalign.linker.earlier import Earlier
 from kgalign.linker.frozen import AssignedScores
 from kgalign.linker.linker import Linker
 from kgalign.linker.matchers import link, prepare
 from kgalign.linker.prepared import Prepared
+from kgalign.linker.revision import Revision
 from kgalign.linker.rounds import Standing, believing
 from kgalign.linker.schedule import settle
 from kgalign.models import Embeddings, Trained
 
-_VERY_LIKELY = 20.0  # log-odds
 _ROUNDS = 4  # for new entities' links to become evidence for their neighbours
 
 
@@ -46,31 +47,31 @@ def match_again(learnt: Learnt, task: Task, plan: Plan) -> Matching:
     if not moves.is_none or not np.array_equal(
         distinct_links(task.known_links), linker.belief.known
     ):
-        linker = _settled(_carried(learnt, moves, prepared), prepared, learns=False)
+        linker = _settled(replace(_carried(learnt, moves, prepared), matched=None), prepared)
     return replace(link(linker, prepared, plan), trained=trained)
 
 
-def match_newer(
-    learnt: Learnt,
-    moves: Moves,
-    touched: Sequence[NDArray[np.bool_]] | None,
-    task: Task,
-    plan: Plan,
-) -> Matching:
-    """Link a newer task, measuring only the pairs of the `touched` entities.
-
-    With None, all are measured, and a scorer that learnt from found links goes on learning.
-    """
+def match_newer(learnt: Learnt, revision: Revision, task: Task, plan: Plan) -> Matching:
+    """Link a newer task. After a small change, only the pairs that it touches are measured."""
+    moves = revision.moves
     prepared, trained = prepared_again(learnt, moves, plan)
-    if touched is not None:
-        prepared.earlier = _earlier(learnt, moves, prepared, touched)
+    if not revision.is_large and not len(revision.answers):
+        prepared.earlier = _earlier(learnt, moves, prepared, revision.touched)
     linker = _carried(learnt, moves, prepared)
-    if touched is None or "neighbours" in prepared.evidence or task.pooled:
-        unseeded = len(learnt.task.known_links) == len(learnt.task.accepted_links)
-        linker = _settled(linker, prepared, learns=touched is None and unseeded)
-    else:
-        linker = linker.knowing(task.known_links)
-    return replace(link(linker, prepared, plan), trained=trained)
+    if revision.is_large:
+        # Found links must not overwrite what known links or answers have taught.
+        taught_itself = len(task.known_links) == len(task.accepted_links) and not len(
+            linker.answered
+        )
+        linker = replace(linker, matched=None)
+        linker = _settled(linker, prepared, plan.settings.rounds if taught_itself else 0)
+    if len(revision.answers):
+        linker = corrected(linker, prepared, revision.answers)
+    if (task.pooled or "neighbours" in prepared.evidence) and (
+        len(revision.answers) or not revision.is_large
+    ):
+        linker = _settled(linker, prepared)
+    return revision(replace(link(linker, prepared, plan), trained=trained))
 
 
 def prepared_again(learnt: Learnt, moves: Moves, plan: Plan) -> tuple[Prepared, Trained | None]:
@@ -96,26 +97,27 @@ def _carried(learnt: Learnt, moves: Moves, prepared: Prepared) -> Linker:
     steady, shortlist, guessed = (
         moves(links)[0] for links in (old.belief.steady, old.shortlist, old.guessed)
     )
-    # What was known to the old run is only very likely now, unless the task gives it again.
-    log_odds, unaided = (
-        np.minimum(part[rows], _VERY_LIKELY) for part in (old.belief.log_odds, old.belief.unaided)
-    )
+    log_odds, unaided = old.belief.log_odds[rows], old.belief.unaided[rows]
     belief = replace(
         old.belief, shape=task.sizes, pairs=pairs, log_odds=log_odds, unaided=unaided, steady=steady
     )
     if task.pooled:
         belief = replace(belief, clusters=components(moves(old.belief.sure)[0], task.sizes[0]))
-    shortlist = distinct_links(shortlist, pairs)
-    return replace(old, belief=belief, shortlist=shortlist, guessed=guessed, matched=None)
+    scorer, shortlist = old.scorer, distinct_links(shortlist, pairs)
+    if scorer and scorer.lesson:
+        scorer = replace(scorer, lesson=scorer.lesson._replace(pairs=moves(old.answered)[0]))
+    linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, scorer=scorer)
+    return linker.knowing(task.known_links)
 
 
-def _settled(linker: Linker, prepared: Prepared, learns: bool) -> Linker:
-    """After rounds in which the task's own links become evidence."""
+def _settled(linker: Linker, prepared: Prepared, lessons: int = 0) -> Linker:
+    """After rounds in which the task's own links become evidence, or so many that also learn."""
     scored, known = linker.predict(prepared)[0].scored, prepared.task.known_links
     standing = Standing(linker, scored, np.zeros(len(scored.score), np.float32), spreading=False)
-    held = known[:0] if learns else None
+    held = known[:0] if lessons else None
     return believing(
-        settle("again", standing.knowing(prepared, known), prepared, held, _ROUNDS), prepared
+        settle("again", standing.knowing(prepared, known), prepared, held, lessons or _ROUNDS),
+        prepared,
     )
 
 

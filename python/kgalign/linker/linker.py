@@ -12,7 +12,7 @@ from kgalign.decide.links import Prediction, ScoredPairs
 from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Comparison, Feature, State
 from kgalign.evidence.belief import Belief
-from kgalign.graph import Floats, Indices, no_links
+from kgalign.graph import Floats, Indices, distinct_links, no_links
 from kgalign.linker.calibration import Calibration
 from kgalign.linker.candidates import find_candidates
 from kgalign.linker.general import DUPLICATES
@@ -21,6 +21,7 @@ from kgalign.linker.scorer import Scorer
 
 _PAIRS_A_BLOCK = 1 << 18  # whose features are held at once: about 100 MB
 _LARGE = 5000  # entities; the general scorer has seen few larger graphs, and must not extrapolate
+_VERY_LIKELY = 20.0  # log-odds
 _KEPT_IN_CLUSTER = 64  # likely ones in a pool, so that those between a cluster's parts count too
 _KEPT = 16  # candidates of an entity that enter the assignment; a partner is hardly ever lower
 
@@ -69,8 +70,21 @@ class Linker:
         return cls(**state | parts)
 
     def knowing(self, known: Indices) -> Self:
-        """With these links as certain, beside those that it believes."""
-        return replace(self, belief=self.belief.at_least(known, np.inf))
+        """With these links as known. Any that it knew besides are only very likely."""
+        belief, known = self.belief, distinct_links(known)
+        capped = {
+            name: np.minimum(getattr(belief, name), _VERY_LIKELY)
+            for name in ("log_odds", "unaided")
+        }
+        matched = self.matched and max(self.matched + len(belief.known) - len(known), 1)
+        return replace(
+            self, belief=replace(belief, **capped).at_least(known, np.inf), matched=matched
+        )
+
+    @property
+    def answered(self) -> Indices:
+        """The pairs whose answers its scorer has learnt from."""
+        return self.scorer.lesson.pairs if self.scorer and self.scorer.lesson else no_links()
 
     def predict(self, prepared: Prepared) -> tuple[Prediction, Comparison]:
         """Score the candidates of the entities that are in no known link. Nothing is fitted."""

@@ -13,25 +13,36 @@ from kgalign.graph import Indices, KnowledgeGraph, among, pair_keys, positions
 from kgalign.graph.links import locate
 from kgalign.graph.moves import Moves
 from kgalign.graph.rows import digests
+from kgalign.linker.answers import unlearnt
 from kgalign.linker.base import Matching
 from kgalign.linker.examples import FAINT
 
 _LARGE = 0.03  # of a source, new or different: fewer move the estimated overlap by next to nothing
 _REFUTED = 0.1  # an earlier link goes if it falls under this, so that doubtful ones don't flicker
+_CORRECTED = 0.85  # of the threshold, likewise, once answers have corrected the scores
+_OUTWEIGHING = 0.5  # accepted links for each that the run had, with which it has much to learn
 
 
 class Revision:
     """From an earlier run's proposals, and the confidence from which they were links."""
 
-    def __init__(self, moves: Moves, proposals: Links, threshold: float) -> None:
-        self._moves, self._proposals, self._threshold = moves, proposals, threshold
+    def __init__(self, moves: Moves, proposals: Links, threshold: float, answered: Indices) -> None:
+        """`answered` are the pairs that its scorer has learnt from."""
+        self.moves, self._proposals, self._threshold = moves, proposals, threshold
+        assert proposals.confidence is not None
         old, new = moves.old, moves.new
         changed = [_changed(old.left, new.left, moves.back.places[0])]
         changed.append(
             changed[0] if new.pooled else _changed(old.right, new.right, moves.back.places[1])
         )
         self.is_large = max(own.mean() for own in changed) > _LARGE
+        accepted = len(new.accepted_links) - len(old.accepted_links)
+        self.is_large |= accepted > _OUTWEIGHING * (
+            len(old.known_links) + (proposals.confidence >= threshold).sum()
+        )
         """Whether so much is new that it changes what is learnt, and so how any pair scores."""
+        self.answers = unlearnt(new, moves(answered)[0])
+        """Those that the scorer is to learn from, which gives a reason to look at every link."""
         self.touched = changed
         """The entities that are new or different, newly judged, or have lost a partner."""
         for name in ("known_links", "rejected_links"):
@@ -50,9 +61,9 @@ class Revision:
             matching.links,
             matching.estimate,
             self._threshold,
-            self._moves.new,
+            self.moves.new,
         )
-        pairs, rows = self._moves(self._proposals.pairs)
+        pairs, rows = self.moves(self._proposals.pairs)
         old = replace(self._proposals.take(rows), pairs=pairs)
         assert old.confidence is not None and new.confidence is not None and estimate is not None
         old_links = old.pairs[old.confidence >= threshold]
@@ -62,6 +73,7 @@ class Revision:
         touched = np.concatenate(self.touched[: 2 - task.pooled])
         rivals = matching.candidates.pairs[expit(matching.candidates.score) > FAINT] + shift
         touched[rivals[touched[rivals].any(axis=1)]] = True
+        touched |= len(self.answers) > 0
         if self.is_large:  # entities that had no link lose nothing by another look
             found = new.pairs[new.confidence >= threshold] + shift
             touched[found[~np.isin(found, old_links + shift).any(axis=1)]] = True
@@ -72,7 +84,9 @@ class Revision:
         confidence = new.confidence.copy()
         if not task.pooled:
             was_link = among(new.pairs, old_links)
-            holds = was_link & (confidence >= _REFUTED)
+            holds = was_link & (
+                confidence >= (_CORRECTED * threshold if len(self.answers) else _REFUTED)
+            )
             confidence[holds] = np.maximum(confidence[holds], threshold)
         links = Links(
             np.concatenate([old.pairs[stays], new.pairs[comes]]),

@@ -98,13 +98,13 @@ class Standing:
 
     def knowing(self, prepared: Prepared, known: Indices) -> "Standing":
         """With these links as known, and no others."""
-        known, linker, plural = distinct_links(known), self.linker, any(self.linker.duplicated)
+        linker, plural = self.linker.knowing(known), any(self.linker.duplicated)
+        known = linker.belief.known
         certain = np.full(len(known), np.inf, np.float32)
         belief = replace(
             linker.belief, pairs=known, log_odds=certain, unaided=certain, plural=plural
         )
-        matched = linker.matched and max(linker.matched + len(linker.belief.known) - len(known), 1)
-        linker, candidates = replace(linker, belief=belief, matched=matched), self.scored.candidates
+        linker, candidates = replace(linker, belief=belief), self.scored.candidates
         if plural:
             kept = np.flatnonzero(~among(candidates.pairs, known))
         else:

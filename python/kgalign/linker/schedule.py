@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from kgalign import models, ops
-from kgalign.graph import Indices, Task, among, both_ways, distinct_links
+from kgalign.graph import Indices, Task, among, both_ways, distinct_links, no_links
+from kgalign.linker.answers import corrected, unlearnt
 from kgalign.linker.base import Plan
 from kgalign.linker.calibration import calibrate, hold_back
 from kgalign.linker.duplicates import find_duplicated
@@ -56,7 +57,10 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
         else:
             progress.say(f"Going on without {plan.model}, which has nothing to learn from here.")
 
-    return _finished(standing, prepared, held, settings.final_rounds), trained
+    linker = _finished(standing, prepared, held, settings.final_rounds)
+    if len(answers := unlearnt(task, no_links())):
+        linker = corrected(linker, prepared, answers)
+    return linker, trained
 
 
 def fit_to_model(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trained]:

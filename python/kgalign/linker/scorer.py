@@ -21,6 +21,7 @@ from kgalign.evidence.base import Feature
 from kgalign.graph import Floats
 from kgalign.linker.examples import Examples
 from kgalign.linker.general import general_scorer
+from kgalign.linker.lesson import Lesson
 from kgalign.linker.network import Network
 
 _HIDDEN = 8  # units for each kind; more fitted no better on thousands of links
@@ -51,6 +52,8 @@ class Scorer:
     """The examples' mean features; measuring from there speeds up the fit."""
     weights: Floats
     """How far the general scorer is trusted beyond 1, then the correction's `Network`."""
+    lesson: Lesson | None = None
+    """What a review's answers add."""
 
     @classmethod
     def untrained(cls, features: Sequence[Feature]) -> Self:
@@ -76,13 +79,17 @@ class Scorer:
 
     def state(self) -> dict[str, Any]:
         own = {part.name: getattr(self, part.name) for part in fields(self)}
-        return own | {"features": [*map(tuple, self.features)], "general": [*self.general]}
+        lists = {"general": [*self.general], "lesson": self.lesson and [*self.lesson]}
+        return own | lists | {"features": [*map(tuple, self.features)]}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         features = tuple(Feature(*name) for name in state["features"])
-        general = Network(*state["general"])
-        return cls(features, general, state["scale"], state["centre"], state["weights"])
+        general, lesson = (
+            Network(*state["general"]),
+            state.get("lesson") and Lesson(*state["lesson"]),
+        )
+        return cls(features, general, state["scale"], state["centre"], state["weights"], lesson)
 
     def score(self, measured: Floats) -> Floats:
         """Score pairs from their features, [features, pairs]."""
@@ -160,12 +167,13 @@ class Scorer:
 
     @cached_property
     def _whole(self) -> Network:
-        """The general scorer and the correction, as one network."""
+        """The general scorer, the correction and the lesson, as one network."""
         weights = torch.from_numpy(self.weights).float()
         trust, general, own = 1 + weights[0], self.general, self._correction(weights, self._mask)
+        slopes, offset = self.lesson.line if self.lesson else (np.zeros(len(self.features)), 0.0)
         return Network(
-            trust * general.bias + own.bias,
-            trust * general.linear + own.linear,
+            trust * general.bias + own.bias + offset,
+            trust * general.linear + own.linear + torch.from_numpy(slopes).float(),
             torch.cat([general.first, own.first], dim=1),
             torch.cat([general.offset, own.offset]),
             torch.cat([trust * general.second, own.second]),

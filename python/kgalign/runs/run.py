@@ -18,12 +18,13 @@ from kgalign.decide.clusters import components
 from kgalign.decide.links import Links
 from kgalign.errors import InputError
 from kgalign.evaluation.clusters import evaluate_clusters
-from kgalign.graph import SIDES, Indices, Sources, Summary, distinct_links
+from kgalign.graph import SIDES, Indices, Sources, Summary, distinct_links, no_links
 from kgalign.io.files import PathLike
 from kgalign.io.links.pools import POOL_BASE, exported_from_pool, read_pool_links, spelt_for
 from kgalign.io.log import Log
 from kgalign.linker import SCORES
 from kgalign.linker.base import FrozenScores
+from kgalign.review.questions import choose_questions
 from kgalign.runs import explain, report, storage
 from kgalign.runs.clusters import cluster_table, recounted
 from kgalign.runs.folder import claimed, new_run
@@ -198,15 +199,12 @@ class Run:
     def write_review(self, path: PathLike, count: int = 100) -> int:
         """Write up to `count` pairs for a person to judge, and return how many there were.
 
-        The links come first, from the least certain. If they are too few, the matcher's proposals
-        under the minimum confidence follow, from the likeliest.
-        `kgalign.load(..., review=path)` takes the filled-in file.
+        They are those whose answers teach the most, whether they are links or were left out.
+        `update(review=path)` takes the filled-in file, and so does `kgalign.load`.
         """
         if count < 1:
             raise InputError(f"The number of links to review must be at least 1, not {count}.")
-        task, proposals, kept = self.result.task, self.result.proposals, len(self.result.found())
-        order = np.append(np.arange(kept)[::-1], np.arange(kept, len(proposals.pairs)))
-        links = proposals.take(order[:count])
+        task, links = self.result.task, choose_questions(self.result, count, no_links())
         table = link_table(task, links)
         for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
             table = table.append_column(
