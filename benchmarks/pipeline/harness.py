@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +15,6 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from kgalign import Task
-
-T = TypeVar("T")
 
 MMKG = "mmkg/FB15K", "mmkg/DB15K"
 MMKG_LINKS = "mmkg/DB15K/DB15K_SameAsLink.txt"
@@ -41,7 +38,7 @@ def calibration_error(confidence: NDArray[np.floating], correct: NDArray[np.bool
     return float(np.abs(gaps).sum() / max(len(correct), 1))
 
 
-def fresh(function: Callable[..., T], *arguments: object) -> T:
+def fresh[T](function: Callable[..., T], *arguments: object) -> T:
     """Call a function in a new process, whose imports and peak memory are then its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         return process.submit(function, *arguments).result()

@@ -12,10 +12,10 @@ from harness import fresh, header, peak_gigabytes, row
 import kgalign
 
 
-def measure(entities: int) -> list[str]:
+def measure(entities: int, device: str) -> list[str]:
     task = kgalign.synthetic_pair(entities, names=False)
     start = time.perf_counter()
-    run = kgalign.align(task, model="none", device="cpu")
+    run = kgalign.align(task, model="none", device=device)
     seconds = time.perf_counter() - start
     assert run.metrics is not None
     return [
@@ -30,10 +30,11 @@ def measure(entities: int) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--entities", type=int, nargs="+", default=[100_000, 1_000_000])
-    sizes = parser.parse_args().entities
+    parser.add_argument("--device", default="cpu")
+    arguments = parser.parse_args()
     header("Entities a side", "Hits@1", "F1", "Seconds", "Peak GB")
-    for entities in sizes:
-        row(*fresh(measure, entities))
+    for entities in arguments.entities:
+        row(*fresh(measure, entities, arguments.device))
 
 
 if __name__ == "__main__":

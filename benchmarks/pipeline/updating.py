@@ -13,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,6 @@ from harness import header, row
 from jobs import Pair, description, folder_of, read_job
 
 import kgalign
-
-T = TypeVar("T")
 
 JOBS = ("abt-buy", "abt-buy-200", "amazon-google", "dblp-acm", "febrl4", "febrl3-many")
 LEAST_KEPT, MOST_BEHIND, LEAST_AGREED = 0.995, 0.005, 0.97
@@ -51,7 +49,7 @@ class Figures(NamedTuple):
     rate: float
 
 
-def timed(call: Callable[[], T]) -> tuple[T, float]:
+def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     return call(), time.perf_counter() - start
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from random import Random
-from typing import TypeAlias
 
 from noise import day, joined, letter_case, maybe, rate, spread, typo
 from words import lexicon, word
 from world import NAME, TYPE, Plan, Source, populate
 
-Record: TypeAlias = dict[str, str]
+type Record = dict[str, str]
 
 _ADDRESS = ("number", "street", "city", "postcode", "region")
 _PERSONAL = ("born", "id", "phone", "sex")

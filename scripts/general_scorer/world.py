@@ -4,9 +4,6 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from math import log1p
 from random import Random
-from typing import TypeVar
-
-T = TypeVar("T")
 
 NAME, SYNONYM, TYPE = "name", "synonym", "type"
 
@@ -74,7 +71,7 @@ class Source:
             self.edges.append((head, relation, tail))
 
 
-def populate(
+def populate[T](
     rng: Random, total: int, siblings: float, family: Callable[[], Iterator[T]], most: int = 8
 ) -> list[T]:
     """Hidden entities, from families of near-identical ones.

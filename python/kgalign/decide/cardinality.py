@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from kgalign.decide.pairs import sums
 from kgalign.graph import Floats, Indices
+from kgalign.graph.rows import sums
 
 _ITERATIONS = 30  # from a half, to find that one entity in a thousand has a partner
 _SETTLED = 1e-3  # the relative change in the counts under which iterating stops
@@ -73,7 +73,7 @@ def share_out(pairs: Indices, score: Floats, cardinality: Cardinality) -> tuple[
     def priors() -> Floats:
         return scale / links * left.first * right.first
 
-    rivals = [np.ones(active.sum())] * 2
+    rivals: list[Floats] = [np.ones(active.sum())] * 2
     likely, among = likelihood[active], group[active]
     for iteration in range(_ITERATIONS):
         weight, before = likely * priors()[among], links

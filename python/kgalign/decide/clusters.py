@@ -12,10 +12,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from kgalign.decide.cardinality import Cardinality
-from kgalign.decide.pairs import sums
 from kgalign.graph import Floats, Indices, both_ways, distinct_links, pair_keys
 from kgalign.graph.links import self_links
-from kgalign.graph.rows import ranges, scrambled
+from kgalign.graph.rows import ranges, scrambled, sums
 
 _FAINT = 0.01  # a less probable pair changes no merge
 _RARE_DUPLICATES = 0.02  # of a source's entities: with fewer, one is likelier a mistake

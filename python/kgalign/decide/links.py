@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from kgalign.decide.assignment import Assignment, Setting, assign
 from kgalign.decide.clusters import agglomerate
-from kgalign.decide.pairs import PairSet, sums
+from kgalign.decide.pairs import PairSet
 from kgalign.graph import Floats, Indices
+from kgalign.graph.rows import sums
 
 _UNSURE = 0.02  # the least confidence of a merge that is still proposed for review
 _TAKEN = -20.0  # log-odds under which a pair has an entity that a known link holds
@@ -139,7 +140,7 @@ def decide(prediction: Prediction, count: int) -> tuple[Links, Candidates, Estim
         best = scored.proposed[linkable[scored.proposed]]
         confidence, weight = prediction.confidence(log_odds[best]), np.ones(len(best), int)
         probability = scored.assignment.probability
-        share = probability[linkable].sum() / max(probability.sum(), 1e-9)
+        share = probability[linkable].sum() / np.maximum(probability.sum(), 1e-9)
         expected = float(share * scored.assignment.matched)
     links = Links(pairs[best], log_odds[best], confidence)
 

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from kgalign.graph import Floats, Indices, pair_keys
 from kgalign.graph.links import locate
+from kgalign.graph.rows import sums
 
 Shape = tuple[int, int]
 """How many entities the left and the right graph have."""
@@ -36,7 +37,7 @@ class PairSet:
         """The position of each pair, or -1."""
         return locate(pair_keys(self.pairs), pair_keys(pairs))
 
-    def totals(self, side: int, values: Floats) -> Floats:
+    def totals(self, side: int, values: NDArray) -> Floats:
         """The sum of the values of each entity's pairs."""
         return sums(self.ends[side], values, self.shape[side])
 
@@ -78,8 +79,3 @@ class PairSet:
         starts = np.searchsorted(self.ends[0], np.arange(self.shape[0] + 1))
         by_left = csr_array((np.arange(len(self)), self.ends[1], starts), shape=self.shape)
         return [(matrix.indptr, matrix.data) for matrix in (by_left, by_left.tocsc())]
-
-
-def sums(group: Indices, values: Floats, count: int) -> Floats:
-    """The sum of the values of each of so many groups."""
-    return np.bincount(group, values, count).astype(float, copy=False)

@@ -1,6 +1,6 @@
 """The three ways in which a run is scored."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from kgalign.evaluation.metrics import link_metrics, rank_metrics
 from kgalign.graph import Indices, among
 from kgalign.linker.base import FrozenScores
 
-Metrics: TypeAlias = dict[str, dict[str, Any]]
+type Metrics = dict[str, dict[str, Any]]
 
 
 def evaluate(

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,7 @@ from kgalign.evidence.belief import Belief
 from kgalign.graph import Floats, Indices, no_links
 from kgalign.ops.sparse import Vectors, pair_dots
 
-T = TypeVar("T")
-State: TypeAlias = Mapping[str, Any]
+type State = Mapping[str, Any]
 """What a kind has learnt from the links: arrays, numbers and text, in lists and dicts."""
 
 
@@ -46,7 +45,7 @@ class Index(NamedTuple):
     """The entity of each row, where an entity may have several."""
 
 
-Measure: TypeAlias = Callable[[Indices], Mapping[Feature, Any]]
+type Measure = Callable[[Indices], Mapping[Feature, Any]]
 """From [n, 2] pairs to [n] numbers for each of some features."""
 
 
@@ -63,7 +62,7 @@ class Comparison:
     """Each gives a part of the comparison again, with further records in the place of a side."""
 
     @classmethod
-    def of_sides(
+    def of_sides[T](
         cls,
         between: Callable[[T, T], "Comparison"],
         sides: Sequence[T],

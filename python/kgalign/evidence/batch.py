@@ -1,12 +1,10 @@
 """Further records of one source, to compare with the other source's entities."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from kgalign.evidence.corpus import Content
 from kgalign.graph import Indices, KnowledgeGraph
-
-T = TypeVar("T")
 
 
 class Batch(NamedTuple):
@@ -19,6 +17,6 @@ class Batch(NamedTuple):
     """[n, 3] as `directed_edges` has them, each from a record to an entity of its source."""
     content: Content
 
-    def beside(self, own: T, sides: Sequence[T]) -> tuple[T, T]:
+    def beside[T](self, own: T, sides: Sequence[T]) -> tuple[T, T]:
         """The left and the right of something, with the records' own in their source's place."""
         return (sides[0], own) if self.side else (own, sides[1])

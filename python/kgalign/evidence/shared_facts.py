@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from kgalign.decide.pairs import sums
 from kgalign.evidence.base import Comparison, Index
 from kgalign.evidence.batch import Batch
 from kgalign.evidence.facts import MAX_FACTS, Facts, Translation
@@ -22,10 +21,10 @@ from kgalign.features.sparse import (
 from kgalign.features.text import rarity, tfidf
 from kgalign.graph import Floats, Indices
 from kgalign.graph.links import locate
-from kgalign.graph.rows import ranges
+from kgalign.graph.rows import ranges, sums
 from kgalign.ops.sparse import pair_dots, shortened
 
-_Met: TypeAlias = Callable[[Indices], tuple[Floats, Floats, Floats]]
+type _Met = Callable[[Indices], tuple[Floats, Floats, Floats]]
 """For one end of each pair: the surprise of its predictions that the other end meets, that as a
 cosine, and the length of all its predictions."""
 

@@ -24,7 +24,7 @@ def image_matrix(
     matrix[left.images.rows] = left.images.vectors
     matrix[right.images.rows + left.num_entities] = right.images.vectors
     present = _normalise(matrix)
-    centre = matrix.sum(0, dtype=np.float64) / max(present.sum(), 1)
+    centre = matrix.sum(0, dtype=np.float64) / max(int(present.sum()), 1)
     np.subtract(matrix, centre.astype(np.float32), out=matrix, where=present[:, None])
     _normalise(matrix)
 

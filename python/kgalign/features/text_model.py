@@ -93,4 +93,4 @@ def _encode(texts: list[str], encoder: Any) -> Tensor:
         encode([texts[i] for i in batch]).to("cpu", torch.float16)
         for batch in progress.track(batches, "Encoding names")
     ]
-    return torch.cat(vectors)[np.argsort(order)]
+    return torch.cat(vectors)[torch.from_numpy(np.argsort(order))]

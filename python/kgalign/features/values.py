@@ -7,7 +7,6 @@ Datatypes are ignored, since most files have none. Where a spelling is ambiguous
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,7 @@ from kgalign.graph import Indices
 from kgalign.io.terms import mask, matches
 
 Numbers = NDArray[np.float64]
-_Vote: TypeAlias = Callable[[str, NDArray, NDArray], NDArray[np.bool_]]
+type _Vote = Callable[[str, NDArray, NDArray], NDArray[np.bool_]]
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH_NAME = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -53,7 +52,7 @@ _MAX_LENGTH = 40
 _EXACT_INTEGERS = 2.0**53
 
 
-Habits: TypeAlias = dict[str, Indices]
+type Habits = dict[str, Indices]
 """For each way to read an ambiguous spelling, each attribute's votes for it less those against."""
 
 
@@ -199,7 +198,7 @@ def _is_habit(
 
     The `habits` gain these votes, unless they have earlier ones, which then count as well.
     """
-    size = max(attribute.max(initial=0) + 1, len(earlier := habits.get(habit, ())))
+    size = max(int(attribute.max(initial=0)) + 1, len(earlier := habits.get(habit, ())))
     votes = np.subtract(*(np.bincount(attribute[own], minlength=size) for own in (ayes, noes)))
     votes[: len(earlier)] += np.asarray(earlier, int)
     habits.setdefault(habit, votes)

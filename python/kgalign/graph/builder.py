@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ from kgalign.graph.rows import distinct_rows
 from kgalign.graph.summary import SetAside
 from kgalign.graph.vocabulary import Codes, Text, Vocabulary, in_order
 
-Mask: TypeAlias = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 class Draft(NamedTuple):
@@ -30,7 +30,7 @@ class Draft(NamedTuple):
     """Which words are known to be entities: all but those that are only a statement's tail."""
 
 
-SortOut: TypeAlias = Callable[[Draft], tuple[Mask, Mask]]
+type SortOut = Callable[[Draft], tuple[Mask, Mask]]
 """Says which of a draft's statements are edges, and which are attribute triples."""
 
 

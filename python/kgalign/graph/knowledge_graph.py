@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from kgalign.errors import InputError
 
-Indices: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.floating]
-Side: TypeAlias = Literal["left", "right"]
-Naming: TypeAlias = Literal["name", "part of a name", "value"]
+type Indices = NDArray[np.int64]
+type Floats = NDArray[np.floating]
+type Side = Literal["left", "right"]
+type Naming = Literal["name", "part of a name", "value"]
+NAMINGS = get_args(Naming.__value__)
 SIDES: tuple[Side, Side] = ("left", "right")
 SIGNALS = ("structure", "relations", "attributes", "values", "names", "images")
 """What an alignment can draw on; any of them can be left out."""

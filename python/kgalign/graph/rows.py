@@ -1,4 +1,4 @@
-"""Sorting rows of indices and dropping the repeats."""
+"""Rows of indices: sorting them, dropping the repeats, and summing by them."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from kgalign.graph.knowledge_graph import Indices
+from kgalign.graph.knowledge_graph import Floats, Indices
 
 
 def distinct_rows(columns: Sequence[NDArray[np.integer]]) -> tuple[Indices, Indices]:
@@ -89,3 +89,8 @@ def ranges(starts: Indices, counts: Indices) -> tuple[Indices, Indices]:
     """Every number of each range, after the position of the range that it is in."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(counts) + counts)[owner]
+
+
+def sums(group: Indices, values: NDArray, count: int) -> Floats:
+    """The sum of the values of each of so many groups."""
+    return np.bincount(group, values, count).astype(float, copy=False)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +10,9 @@ from numpy.typing import NDArray
 from kgalign.graph.sorting import WORDS_A_TASK, sort_order
 from kgalign.runtime.threads import in_threads
 
-Text: TypeAlias = pa.Array | pa.ChunkedArray
-Codes: TypeAlias = NDArray[np.int32]
-Coded: TypeAlias = tuple[pa.StringArray, list[Codes]]
+type Text = pa.Array | pa.ChunkedArray
+type Codes = NDArray[np.int32]
+type Coded = tuple[pa.StringArray, list[Codes]]
 """Words, and columns of indices into them."""
 
 _PENDING_BYTES = 256 << 20

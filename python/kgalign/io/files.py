@@ -15,7 +15,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from types import SimpleNamespace
-from typing import IO, Any, BinaryIO, TypeAlias
+from typing import IO, Any, BinaryIO
 
 import pyarrow as pa
 
@@ -23,7 +23,7 @@ from kgalign.errors import InputError
 from kgalign.io import limits
 from kgalign.runtime import atomic
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Member:
         return f"{self.archive.filename}/{self.info.filename}"
 
 
-File: TypeAlias = Path | Member
+type File = Path | Member
 
 
 def _open_zstd(file: BinaryIO, mode: str = "rb") -> Any:

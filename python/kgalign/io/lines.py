@@ -59,7 +59,7 @@ def line_blocks(file: File, encoding: str = "utf-8", blocks: int = 1) -> Iterato
                 raise not_text(f"{file}:1")
             lengths = np.diff(offsets, append=len(data))
             where = f"{file}:{number + lengths.argmax()}"
-            limits.check_count(where, lengths.max(), limits.LINE_BYTES, "bytes a line")
+            limits.check_count(where, int(lengths.max()), limits.LINE_BYTES, "bytes a line")
             number += len(lines)
             if codecs.BOM_UTF8[:1] in data:  # Files that were joined keep their marks.
                 lines = pc.utf8_ltrim(lines, "\ufeff")

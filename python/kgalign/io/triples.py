@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import cast, get_args
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from kgalign.errors import InputError
 from kgalign.graph import GraphBuilder, SetAside
 from kgalign.graph.builder import Draft, Mask
-from kgalign.graph.knowledge_graph import Naming
+from kgalign.graph.knowledge_graph import NAMINGS, Naming
 from kgalign.io import kgtk
 from kgalign.io.cells import Part
 from kgalign.io.foreign_keys import ForeignKeys
@@ -155,7 +155,7 @@ class TripleReader:
         roles = np.array([self.stated.get(*pair) for pair in zip(names, proposed, strict=True)])
         for code in np.flatnonzero(np.bincount(draft.relation)):
             self.roles[names[code]] = str(roles[code])
-        is_value = np.isin(roles, get_args(Naming))[draft.relation]
+        is_value = np.isin(roles, NAMINGS)[draft.relation]
         is_value |= (roles == "mixed")[draft.relation] & could_be[draft.tails]
 
         if not {"name", "part of a name"} & {*self.stated.values()}:
@@ -186,7 +186,7 @@ class TripleReader:
             if name in self.roles:
                 usual = "name" if is_label and self.roles[name] == "value" else self.roles[name]
                 roles[name] = role = chosen.get(name, usual)
-                if role in get_args(Naming) and role != ("name" if is_label else "value"):
+                if role in NAMINGS and role != ("name" if is_label else "value"):
                     self.naming[name] = cast(Naming, role)
         return roles
 

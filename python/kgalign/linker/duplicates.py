@@ -26,13 +26,13 @@ def find_duplicated(standing: Standing, prepared: Prepared) -> tuple[bool, bool]
     scored = standing.scored
     candidates, probability = scored.candidates, scored.assignment.probability
     taken = [np.minimum(candidates.totals(side, probability), 1) for side in (0, 1)]
-    needed = max(_FEWEST, _LEAST_SHARE * probability.sum())
+    needed = max(_FEWEST, _LEAST_SHARE * float(probability.sum()))
     # The job's own scorer has learnt to refuse runners-up, so the general ones judge them.
     strict = replace(standing.linker, scorer=None)
     lenient, comparison = replace(strict, duplicated=(True, True)), strict.compare(prepared)
     judges = (strict, comparison), (lenient, lenient.priors(prepared) + comparison)
 
-    def left_over(side: int) -> list[float]:
+    def left_over(side: int) -> list[int]:
         """How many convincing ones, by the strict scorer and by the lenient one."""
         best = candidates.best(side, scored.score, 1).ravel()
         best = best[best >= 0]
@@ -43,7 +43,7 @@ def find_duplicated(standing: Standing, prepared: Prepared) -> tuple[bool, bool]
         used, counts = is_link | (alone > FAINT), []
         for linker, measures in judges:
             score = linker.scores(measures, candidates.pairs[best[used]])
-            bar = max(_CONVINCING, np.quantile(score[is_link[used]], _USUAL) - _TWIN)
+            bar = max(_CONVINCING, float(np.quantile(score[is_link[used]], _USUAL)) - _TWIN)
             counts.append(round(alone[used][score >= bar].sum()))
         return counts
 

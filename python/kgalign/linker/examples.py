@@ -110,7 +110,7 @@ class Examples:
         last, cardinality = self.last, self.last.setting.cardinality
         assert cardinality is not None
         candidates, probability = last.candidates, last.assignment.probability
-        unlikely = rng.random(len(pairs)) > np.append(probability, 0)[candidates.find(pairs)]
+        unlikely = rng.random(len(pairs)) > np.pad(probability, (0, 1))[candidates.find(pairs)]
         unlikely &= ~among(pairs, self.pairs[self.right > 0])
         draw = rng.random(len(pairs))
         for side, (source, ends) in enumerate(zip(cardinality.source, pairs.T, strict=True)):
@@ -167,10 +167,10 @@ def choose_examples(
     step = len(likely) // _MAX_GUESSES + 1
     guesses = likely[::step] if trust and learns_from_found(held) else likely[:0]
     weights = trust * step * probability[guesses]
-    total, guessed = len(held) + weights.sum(), probability[likely].sum()
+    total, guessed = len(held) + float(weights.sum()), float(probability[likely].sum())
     # At a low overlap, an accident is repeated on many entities that have no partner.
     teaching = len(held) ** 2 / (len(held) + _SEEDS_THAT_TEACH / max(_overlap(last), FAINT))
-    teaching += weights.sum() * guessed / (guessed + _GUESSES_THAT_TEACH)
+    teaching += (total - len(held)) * guessed / (guessed + _GUESSES_THAT_TEACH)
     # The impostors are a census of the entities with no partner, and the links only a sample.
     free = max(*last.setting.free, 1)
     share = total / max(free - last.assignment.matched, _FEWEST_ALONE * free)

@@ -3,15 +3,12 @@
 import math
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
 
 from kgalign.ops import native
-
-Owner = TypeVar("Owner")
 
 
 def shuffled_batches(rows: Tensor, limit: int, count: int | None = None) -> Tensor:
@@ -31,7 +28,7 @@ def shuffled_batches(rows: Tensor, limit: int, count: int | None = None) -> Tens
     return rows.index_select(0, torch.cat(passes)[: count * size]).unflatten(0, (count, size))
 
 
-def replayed(step: Callable[[Owner, Tensor], Tensor]) -> Callable[[Owner, Tensor], Tensor]:
+def replayed[Owner](step: Callable[[Owner, Tensor], Tensor]) -> Callable[[Owner, Tensor], Tensor]:
     """Make a method from a batch to its losses replay as a CUDA graph when the batch is on a GPU.
 
     The first call with a new shape runs the method, and then records it. So the method must keep

@@ -1,9 +1,9 @@
 """Products of rows that never hold the whole result, on the CPU kernels.
 
-The references do hold it, so they only specify the kernels and never run in their place.
+The references do hold it, so they only specify the kernels. Dense rows on a GPU stay there.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +12,10 @@ from scipy.sparse import csr_array
 
 from . import native
 
-Vectors: TypeAlias = csr_array | torch.Tensor
+type Vectors = csr_array | torch.Tensor
 """A float32 row for each entity, sparse or dense."""
 _ON_CPU = torch.empty(0, dtype=torch.float32, device="cpu")
+_GATHERED = 1 << 26  # numbers of each side's rows that a GPU holds at once: 256 MB
 
 
 def pair_dots(left: Vectors, right: Vectors, pairs: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -23,6 +24,9 @@ def pair_dots(left: Vectors, right: Vectors, pairs: NDArray[np.int64]) -> NDArra
         raise ValueError("the rows must be both sparse or both dense")
     if left.shape[1] != right.shape[1]:
         raise ValueError(f"rows of {left.shape[1]} and of {right.shape[1]} columns have no dot")
+    if isinstance(left, torch.Tensor) and not left.is_cpu:
+        blocks = _tensor(pairs, np.int64).to(left.device).split(_GATHERED // max(left.shape[1], 1))
+        return torch.cat([_dots(left, right, block) for block in blocks]).numpy(force=True)
     dots = torch.empty(len(pairs), dtype=torch.float32)
     _call(
         "pair_dots",
@@ -71,7 +75,7 @@ def shortened(matrix: csr_array, k: int) -> csr_array:
 def pair_dots_reference(
     left: Vectors, right: Vectors, pairs: NDArray[np.int64]
 ) -> NDArray[np.float32]:
-    return np.asarray((left[pairs[:, 0]] * right[pairs[:, 1]]).sum(1))
+    return np.asarray(_dots(left, right, pairs))
 
 
 def top_product_reference(left: csr_array, right: csr_array, k: int) -> csr_array:
@@ -87,6 +91,10 @@ def top_entries_reference(matrix: csr_array, k: int) -> csr_array:
     kept = order[np.arange(len(order)) - matrix.indptr[rows] < k]
     starts = np.append(0, np.minimum(lengths, k).cumsum())
     return csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
+
+
+def _dots(left: Vectors, right: Vectors, pairs: Any) -> Any:
+    return (left[pairs[:, 0]] * right[pairs[:, 1]]).sum(1)
 
 
 def _top_entries(
@@ -116,7 +124,7 @@ def _operand(side: str, rows: Vectors | None) -> dict[str, Any]:
         columns = _tensor(rows.indices, np.int32)
         values = _tensor(rows.data, np.float32)
     elif rows is not None:
-        values = rows.to("cpu", torch.float32).contiguous()
+        values = rows.float().contiguous()
     return {
         f"{side}_rows": 0 if rows is None else rows.shape[0],
         f"{side}_wide": wide,

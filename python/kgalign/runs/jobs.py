@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from kgalign.runs import storage
 from kgalign.runs.folder import CHECKPOINT, JOB, is_run, is_unfinished, new_checkpoint
 from kgalign.runs.result import read_record
 
-JobDescription: TypeAlias = dict[str, Any]
+type JobDescription = dict[str, Any]
 """The part of a run's record that is known before the work begins."""
 
 _KEYS = ("kgalign_version", "config", "device", "task_hashes", "input_hashes")

@@ -177,9 +177,9 @@ class Run:
         wanted = self._resolve(pairs, every_pair=True)
         proposals, confidence = self.result.proposals, None
         if proposals.confidence is not None:
-            turn = np.sort if self.result.task.pooled else np.asarray
-            rows = lookup(turn(wanted), turn(proposals.pairs))
-            confidence = np.append(proposals.confidence, np.nan)[rows]
+            once = np.sort if self.result.task.pooled else lambda pairs: pairs
+            rows = lookup(once(wanted), once(proposals.pairs))
+            confidence = np.append(proposals.confidence, np.float32(np.nan))[rows]
         return link_table(self.result.task, Links(wanted, self._scores.score(wanted), confidence))
 
     def embeddings(self) -> pa.Table:

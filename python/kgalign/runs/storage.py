@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,7 +17,6 @@ from safetensors import SafetensorError, safe_open
 
 from kgalign.errors import InputError
 from kgalign.graph import KnowledgeGraph, Sources
-from kgalign.runtime.checkpoints.state import Arrays
 
 _ROWS_A_BATCH = 65_536
 _TRIPLE = ("head", "relation", "tail")
@@ -66,7 +65,7 @@ def read_table(path: Path) -> pa.Table:
         return pq.ParquetFile(file).read().combine_chunks()
 
 
-class StoredArrays(Arrays):
+class StoredArrays(Mapping[str, NDArray[Any]]):
     """A safetensors file, checked now and read an array at a time."""
 
     def __init__(self, path: Path) -> None:

@@ -35,7 +35,7 @@ def join(gpus: bool) -> None:
     if gpus:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo")
-    atexit.register(lambda: _active() and dist.destroy_process_group())
+    atexit.register(lambda: dist.destroy_process_group() if _active() else None)
 
 
 def share(size: int, of_rank: int | None = None) -> slice:

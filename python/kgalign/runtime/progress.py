@@ -12,7 +12,6 @@ import time
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import (
@@ -24,8 +23,6 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 from rich.text import Text
-
-T = TypeVar("T")
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _quiet = ContextVar("quiet", default=False)
@@ -119,7 +116,7 @@ def bar(description: str, total: float | None = None) -> Iterator[Bar]:
         yield Bar(display, display.add_task(printable(description), total=total, note=""))
 
 
-def track(iterable: Iterable[T], description: str, total: float | None = None) -> Iterator[T]:
+def track[T](iterable: Iterable[T], description: str, total: float | None = None) -> Iterator[T]:
     """Iterate under a bar."""
     if total is None and isinstance(iterable, Sized):
         total = len(iterable)

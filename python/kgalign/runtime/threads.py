@@ -3,18 +3,14 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 import pyarrow as pa
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_THREADS = 8
 """Each holds a block in memory, and one thread that reads a file can't keep more of them busy."""
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `map`, but it works a few items ahead."""
     if isinstance(items, Sized) and len(items) <= 1:  # starting a thread would take longer
         yield from map(function, items)

@@ -5,7 +5,7 @@ nearest neighbours on the other side. All vectors here have unit length.
 """
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
@@ -13,9 +13,8 @@ from torch import Tensor
 
 from kgalign.search import dense
 
-Find: TypeAlias = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
+type Find = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 """A search for each query's k nearest keys, such as `dense.nearest` or `ops.topk_similarity`."""
-_Numbers = TypeVar("_Numbers", Tensor, NDArray[Any])
 
 
 def hubness(queries: Tensor, keys: Tensor, k: int, find: Find) -> Tensor:
@@ -26,7 +25,9 @@ def hubness(queries: Tensor, keys: Tensor, k: int, find: Find) -> Tensor:
     return find(queries, keys, k)[0].mean(dim=1)
 
 
-def score(cosine: _Numbers, query_hubness: _Numbers, key_hubness: _Numbers) -> _Numbers:
+def score[Numbers: (Tensor, NDArray[Any])](
+    cosine: Numbers, query_hubness: Numbers, key_hubness: Numbers
+) -> Numbers:
     """The CSLS of pairs."""
     return 2 * cosine - query_hubness - key_hubness
 

@@ -1,7 +1,7 @@
 """Candidate search: each entity's nearest entities on the other side, in bounded time."""
 
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -39,7 +39,7 @@ class Keys:
     @cached_property
     def _index(self) -> Vectors:
         """If they are sparse, [tokens, keys]: each token's postings."""
-        keys = self.vectors[self._rows]
+        keys = self.vectors[cast(Any, self._rows)]
         return shortened(keys.T.tocsr(), _ENTITIES_A_TOKEN) if isinstance(keys, csr_array) else keys
 
     @cached_property

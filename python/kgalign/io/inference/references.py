@@ -56,7 +56,7 @@ class Target:
         if not (numbers := _numbers(values)):
             return False
         low, high = np.searchsorted(self.numbers, [numbers[0], numbers[-1] + 1])
-        density = (high - low) / (numbers[-1] + 1 - numbers[0])
+        density = float((high - low) / (numbers[-1] + 1 - numbers[0]))
         return density > _MOST or density ** len(numbers) > _CHANCE
 
     def reach(self, values: set[str]) -> tuple[float, float]:

@@ -103,6 +103,6 @@ def _references(draft: Draft, heads: pa.Array, rows: Mask) -> Iterator[int]:
         )
         if is_melted or not words.QUANTITIES.isdisjoint(parts):
             if targets_of(name, values, target, (), mixed=True)[0]:
-                yield code
+                yield int(code)
         elif 2 * target.share(values) >= 1:
-            yield code
+            yield int(code)

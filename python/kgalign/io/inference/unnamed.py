@@ -94,7 +94,7 @@ class _Sample:
             return True  # Between two kinds of entity, which have no identifier in common.
         is_like_relations = 4 * len(tails) < len(heads)
         return (
-            2 * among(tails, heads).sum() >= min(len(heads), len(tails)) > 0
+            2 * int(among(tails, heads).sum()) >= min(len(heads), len(tails)) > 0
             and not is_like_relations
         )
 

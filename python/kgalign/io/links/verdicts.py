@@ -220,7 +220,7 @@ def _holds_verdicts(column: Further) -> bool:
 def _holds_free_text(column: Further) -> bool:
     answers = [cell for cell, word in column.texts.items() if word in _ANSWERS]
     is_varied = len(column.texts) > _FEW_WORDS or len(column.texts) == len(column.cells)
-    return is_varied and 2 * among(column.cells, answers).sum() < len(column.cells)
+    return is_varied and 2 * int(among(column.cells, answers).sum()) < len(column.cells)
 
 
 def _is_ternary(column: Further) -> bool:

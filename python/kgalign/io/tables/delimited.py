@@ -111,7 +111,7 @@ class TextTable(Table):
             if text is not None and np.count_nonzero(text == ord(dialect.quote)) % 2:
                 last = pc.count_substring(lines[-_LINES_A_CELL:], dialect.quote).to_numpy()
                 opening = np.flatnonzero(last % 2)
-                end -= len(last) - opening[-1] if len(opening) else 0
+                end -= len(last) - int(opening[-1]) if len(opening) else 0
             if end:
                 yield lines[:end], number
             rest, number = lines[end:], number + end

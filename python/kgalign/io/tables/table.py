@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
 from kgalign.io.schema import Dialect, Layout
 
-SourceLike: TypeAlias = Any
+type SourceLike = Any
 """A path; a pandas frame or anything with an Arrow stream; a dict of columns or of pairs; or a list
 of rows."""
 

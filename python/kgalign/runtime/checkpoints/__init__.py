@@ -24,7 +24,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 if TYPE_CHECKING:
     from kgalign.runtime.checkpoints.keeper import Keeper
 
-T = TypeVar("T")
 
 SECONDS = 2.0
 """The least time between two checkpoints that were only offered."""
@@ -48,7 +47,7 @@ def offer(name: str, state: Callable[[], Any], *, now: bool = False) -> None:
         keeper.offer(name, state, now)
 
 
-def once(name: str, compute: Callable[[], T], *, now: bool = False) -> T:
+def once[T](name: str, compute: Callable[[], T], *, now: bool = False) -> T:
     """The result of a single long step: the saved one, or else computed and offered."""
     if (result := saved(name)) is None:
         result = compute()
@@ -56,7 +55,7 @@ def once(name: str, compute: Callable[[], T], *, now: bool = False) -> T:
     return result
 
 
-def repeat(
+def repeat[T](
     name: str,
     step: Callable[[T], tuple[T, bool]],
     start: T,

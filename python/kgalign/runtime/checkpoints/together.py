@@ -1,7 +1,7 @@
 """Steps whose result, or whose failure, reaches every process, so that none is left waiting."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,10 +11,8 @@ from kgalign.errors import InputError
 from kgalign.runtime import distributed
 from kgalign.runtime.checkpoints import state
 
-T = TypeVar("T")
 
-
-def first(step: Callable[[], T]) -> T:
+def first[T](step: Callable[[], T]) -> T:
     """Run the step in the first process alone. Its result must be a state."""
     if distributed.world_size() == 1:
         return step()
@@ -22,7 +20,7 @@ def first(step: Callable[[], T]) -> T:
     return _from(0, result)
 
 
-def each(step: Callable[[], T]) -> T:
+def each[T](step: Callable[[], T]) -> T:
     """Run the step in every process. If input or a disk fails one of them, all of them raise."""
     if distributed.world_size() == 1:
         return step()
