@@ -13,8 +13,8 @@ from kgalign.graph import SIDES, KnowledgeGraph, Task, distinct_links
 from kgalign.graph.pooling import pool
 from kgalign.io.files import as_path
 from kgalign.io.graphs import read_graph
-from kgalign.io.links.pools import apply_pool_reviews, read_pool_links
-from kgalign.io.links.review import listed_reviews
+from kgalign.io.links.pools import read_pool_links
+from kgalign.io.links.review import apply_pool_reviews, listed_reviews
 from kgalign.io.links.stated import stated_in_pool
 from kgalign.io.log import Log
 from kgalign.io.schema_file import read_choices

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 import typer
 
 import kgalign
-from kgalign.cli import aligning, resolving, results, setup, updating
+from kgalign.cli import aligning, resolving, results, reviewing, setup, updating
 from kgalign.errors import InputError
 
 _SECONDS_TO_BE_STOPPED = 10
@@ -37,7 +37,7 @@ for command in (
     results.evaluate,
     results.explain,
     results.report,
-    results.review,
+    reviewing.review,
     results.export,
     setup.config,
     setup.info,

@@ -14,6 +14,7 @@ from kgalign.runtime.progress import is_first_process, printable
 
 if TYPE_CHECKING:
     from kgalign.evaluation import Metrics
+    from kgalign.review.audit import Audit
     from kgalign.runs import Run
     from kgalign.runs.explain import Candidate, Edge, Entity, Explanation, Value
 
@@ -105,6 +106,14 @@ def metrics(scores: Metrics, title: str = "") -> None:
             f"{counted(unjudged, 'link')} could not be judged: neither entity is in the reference. "
             "If it has every true link, use `kgalign evaluate --complete`."
         )
+
+
+def audit(found: Audit) -> None:
+    """The precision that a random sample's answers show."""
+    size = found.right + found.wrong + found.unsure
+    answers = f"{found.right:,} right, {found.wrong:,} wrong, {found.unsure:,} unsure"
+    show(f"Audited {size:,} of {counted(found.links, 'link')}: {answers}")
+    show(f"Precision {found.precision:.3f} (95% interval: {found.low:.3f} to {found.high:.3f})")
 
 
 def explanations(explained: Iterable[Explanation]) -> None:

@@ -27,7 +27,7 @@ def evaluate(
     """Score a run against reference links."""
     from kgalign.cli import output
 
-    metrics = _open(folder, min_confidence).evaluate(links, complete=complete)
+    metrics = open_run(folder, min_confidence).evaluate(links, complete=complete)
     if as_json:
         print(json.dumps(metrics, indent=2))
     else:
@@ -43,7 +43,7 @@ def explain(
     """Show an entity's candidates, and the evidence behind each."""
     from kgalign.cli import output
 
-    run = _open(folder)
+    run = open_run(folder)
     explanations = run.explain(entity, count=count)
     if as_json:
         print(json.dumps([asdict(explanation) for explanation in explanations], indent=2))
@@ -60,38 +60,10 @@ def report(
     from kgalign.cli import output
     from kgalign.runs.folder import REPORT
 
-    run, path = _open(folder), out or folder / REPORT
+    run, path = open_run(folder), out or folder / REPORT
     with new_file(path, overwrite or out is None) as draft:
         draft.write_text(run.report(), encoding="utf-8")
     output.show(str(path))
-
-
-def review(
-    folder: RunFolder,
-    out: Annotated[Path, option("FILE.csv", "The file to fill in, in a spreadsheet.")],
-    count: Annotated[int, option("N", "How many pairs. Default: 100.")] = 100,
-    min_confidence: Threshold = None,
-) -> None:
-    """Write the least certain links, for a person to check.
-
-    If the run has too few, the likeliest proposals under its minimum confidence follow them.
-    Put yes or no in the file's decision column, then run `kgalign align` again with --review FILE.
-    """
-    from kgalign.cli import output
-
-    run = _open(folder, min_confidence)
-    written = run.write_review(out, count)
-    links, parts = min(written, len(run.result.found())), []
-    if links:
-        parts.append(f"the {output.counted(links, 'least certain link')}")
-    if written > links:
-        proposals = output.counted(written - links, "likeliest proposal")
-        parts.append(f"the {proposals} under the minimum confidence")
-    if parts:
-        output.show(f"Wrote {' and '.join(parts)} to {out}")
-    else:
-        output.show(f"The run proposed no links, so {out} is empty. Add the pairs that you know.")
-    output.show("Put yes or no under `decision`, and give the file to --review.")
 
 
 def export(
@@ -130,7 +102,7 @@ def export(
     check_choice("format", format, [*EXPORTS, "embeddings", "scores"])
     if (format == "scores") != (pairs is not None):
         raise InputError("--format scores and --pairs FILE go together.")
-    run = _open(folder, min_confidence)
+    run = open_run(folder, min_confidence)
     with new_file(out, overwrite) as draft:
         if format == "embeddings":
             table = run.embeddings()
@@ -148,6 +120,6 @@ def export(
     progress.say(f"Wrote {written} to {out}")
 
 
-def _open(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
+def open_run(folder: Path, min_confidence: float | None = None) -> "kgalign.Run":
     run = kgalign.Run.open(folder)
     return run if min_confidence is None else run.with_min_confidence(min_confidence)

@@ -18,12 +18,14 @@ from kgalign.decide.clusters import components
 from kgalign.decide.links import Links
 from kgalign.errors import InputError
 from kgalign.evaluation.clusters import evaluate_clusters
-from kgalign.graph import SIDES, Indices, Sources, Summary, distinct_links, no_links
+from kgalign.graph import SIDES, Indices, Sources, Summary, among, distinct_links, no_links
 from kgalign.io.files import PathLike
 from kgalign.io.links.pools import POOL_BASE, exported_from_pool, read_pool_links, spelt_for
+from kgalign.io.links.review import read_answers
 from kgalign.io.log import Log
 from kgalign.linker import SCORES
 from kgalign.linker.base import FrozenScores
+from kgalign.review import audit as auditing
 from kgalign.review.questions import choose_questions
 from kgalign.runs import explain, report, storage
 from kgalign.runs.clusters import cluster_table, recounted
@@ -196,22 +198,44 @@ class Run:
         """One self-contained HTML page about the run."""
         return report.render(self.result)
 
-    def write_review(self, path: PathLike, count: int = 100) -> int:
+    def write_review(self, path: PathLike, count: int = 100, *, audit: bool = False) -> int:
         """Write up to `count` pairs for a person to judge, and return how many there were.
 
         They are those whose answers teach the most, whether they are links or were left out.
         `update(review=path)` takes the filled-in file, and so does `kgalign.load`.
+        For an `audit` they are random links, with no score to sway the answers: see `Run.audit`.
         """
         if count < 1:
             raise InputError(f"The number of links to review must be at least 1, not {count}.")
-        task, links = self.result.task, choose_questions(self.result, count, no_links())
-        table = link_table(task, links)
+        task = self.result.task
+        if not audit:
+            links = choose_questions(self.result, count, no_links())
+        elif found := len(self.result.found()):
+            links = auditing.in_random_order(self.result).take(np.arange(min(count, found)))
+        else:
+            raise InputError("The run found no links, so there are none to audit.")
+        table = link_table(task, links).select(SIDES) if audit else link_table(task, links)
         for column, (side, graph) in enumerate(zip(SIDES, (task.left, task.right), strict=True)):
             table = table.append_column(
                 f"{side}_name", names_of(graph).take(links.pairs[:, column])
             )
         io.write_review(table, path)
         return len(table)
+
+    def audit(self, review: Any) -> auditing.Audit:
+        """The precision of the found links, from the answers to `write_review(audit=True)`."""
+        asked, accepted, rejected = read_answers(review, self.result.task, Log())
+        audit = auditing.audit(self.result, asked, accepted, rejected)
+        answers = among(self.result.found(), distinct_links(accepted, rejected)).sum()
+        if not answers:
+            raise InputError("The audit has no yes or no about any of this run's links.")
+        if audit.right + audit.wrong < answers:
+            raise InputError(
+                "These answers are not about this run's random sample, so they can't measure its "
+                "precision. Use the file of `review --audit`, with the same --min-confidence or a "
+                "higher one, and delete none of its rows."
+            )
+        return audit
 
     def export(
         self,

@@ -1,6 +1,5 @@
 """Links among the entities of a pool: as pairs in any format, or as a table of clusters."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, Indices, KnowledgeGraph, Task, both_ways, distinct_links, positions
+from kgalign.graph import SIDES, Indices, KnowledgeGraph, both_ways, positions
 from kgalign.graph.vocabulary import Text
 from kgalign.io.files import as_path
 from kgalign.io.formats import format_of
@@ -16,7 +15,6 @@ from kgalign.io.inference.layout import Columns, checked_preview, choose_dialect
 from kgalign.io.links import read_link_rows
 from kgalign.io.links.base import LinkRows
 from kgalign.io.links.resolve import resolve_judged
-from kgalign.io.links.review import read_review
 from kgalign.io.log import Log
 from kgalign.io.rows import rows_of, with_cells
 from kgalign.io.sources import one_file, one_table
@@ -39,22 +37,6 @@ def read_pool_links(source: SourceLike, pool: KnowledgeGraph, log: Log) -> tuple
         spelt_for(links, pool), pool.identifiers, pool.identifiers, log
     )
     return both_ways(same), both_ways(different)
-
-
-def apply_pool_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> Task:
-    """Make accepted pairs seeds, and bar rejected ones. A review overrules what came before it."""
-    for source in sources:
-        review, names = spelt_for(read_review(source, log), task.left), task.left.identifiers
-        accepted, rejected = map(both_ways, resolve_judged(review, names, names, log))
-        task = replace(
-            task,
-            seed_links=distinct_links(task.seed_links, accepted, without=rejected),
-            accepted_links=distinct_links(task.accepted_links, accepted, without=rejected),
-            rejected_links=distinct_links(
-                distinct_links(task.rejected_links, without=accepted), rejected
-            ),
-        )
-    return task
 
 
 def spelt_for(links: LinkRows, pool: KnowledgeGraph) -> LinkRows:

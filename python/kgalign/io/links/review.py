@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from kgalign.errors import InputError
-from kgalign.graph import SIDES, SetAside, Task, distinct_links
+from kgalign.graph import SIDES, Indices, SetAside, Task, both_ways, distinct_links
 from kgalign.io.files import PathLike, as_path, format_suffix, write_text
 from kgalign.io.inference.layout import Columns
 from kgalign.io.links.base import LinkRows
 from kgalign.io.links.headers import ENDS
-from kgalign.io.links.resolve import resolve_judged
+from kgalign.io.links.pools import spelt_for
+from kgalign.io.links.resolve import resolve, resolve_judged
 from kgalign.io.links.spreadsheets import guarded, unguarded
 from kgalign.io.links.verdicts import VERDICTS, Further, from_verdicts
 from kgalign.io.log import Log
@@ -34,7 +35,7 @@ def write_review(links: pa.Table, path: PathLike) -> None:
     The file is CSV, or TSV if it is so named. One that holds decisions is never overwritten.
     """
     path = Path(path).expanduser()
-    if _holds_decisions(path):
+    if holds_decisions(path):
         raise InputError(f"{path} may hold decisions, which would be lost. Choose another name.")
     others = [name for name in links.column_names if name not in SIDES]
     text = io.StringIO(newline="")
@@ -53,7 +54,8 @@ def _cell(value: object) -> object:
     return guarded(value) if isinstance(value, str) else value
 
 
-def _holds_decisions(path: Path) -> bool:
+def holds_decisions(path: Path) -> bool:
+    path = path.expanduser()
     try:
         return path.is_file() and not is_empty(_rows(path, Log()).read_all()["decision"]).all()
     except InputError:
@@ -71,6 +73,20 @@ def read_review(source: SourceLike, log: Log) -> LinkRows:
     same = from_verdicts(Further(table.name, name, rows["decision"], rows["line"]))
     ends: dict[str, pa.Array] = {side: unguarded(identifiers(rows[side])) for side in SIDES}
     return LinkRows(table.name, pa.table({**ends, "line": rows["line"], "same": same}))
+
+
+def read_answers(source: SourceLike, task: Task, log: Log) -> tuple[Indices, Indices, Indices]:
+    """All of a review's pairs, those accepted and those rejected. A pool's go both ways round."""
+    review = read_review(source, log)
+    review = spelt_for(review, task.left) if task.pooled else review
+    names = task.left.identifiers, task.right.identifiers
+    accepted, rejected = resolve_judged(review, *names, log)
+    answers = resolve(review, *names, Log())[0], accepted, rejected
+    return (
+        (both_ways(answers[0]), both_ways(accepted), both_ways(rejected))
+        if task.pooled
+        else answers
+    )
 
 
 def listed_reviews(review: SourceLike | None) -> Sequence[SourceLike]:
@@ -110,5 +126,20 @@ def apply_reviews(
             test_links=distinct_links(task.test_links, without=accepted),
             accepted_links=distinct_links(task.accepted_links, accepted, without=overruled),
             rejected_links=distinct_links(task.rejected_links, rejected, without=accepted),
+        )
+    return task
+
+
+def apply_pool_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> Task:
+    """Make accepted pairs seeds, and bar rejected ones. A review overrules what came before it."""
+    for source in sources:
+        _, accepted, rejected = read_answers(source, task, log)
+        task = replace(
+            task,
+            seed_links=distinct_links(task.seed_links, accepted, without=rejected),
+            accepted_links=distinct_links(task.accepted_links, accepted, without=rejected),
+            rejected_links=distinct_links(
+                distinct_links(task.rejected_links, without=accepted), rejected
+            ),
         )
     return task
