@@ -14,6 +14,7 @@ from kgalign.graph.task import LINK_SETS
 from kgalign.io.graphs import read_graph
 from kgalign.io.links.review import apply_reviews, listed_reviews
 from kgalign.io.links.stated import stated_in_pool, take_stated_links, with_stated_links
+from kgalign.io.loading import path_of
 from kgalign.io.log import Log
 from kgalign.io.rows import listed
 from kgalign.io.schema_file import read_choices
@@ -72,7 +73,12 @@ def _newer_pair(
     )
     task = with_stated_links(_with_links(old.task, Task(left, right), log), stated, log)
     task = apply_reviews(task, listed_reviews(review), log, old.record["duplicates"])
-    return replace(task, summary=log.summary())
+    before = old.record["inputs"].get("sides", (None, None))
+    first, second = (
+        earlier if source is None else path_of(source)
+        for source, earlier in zip(sources, before, strict=True)
+    )
+    return replace(task, summary=replace(log.summary(), sides=(first, second)))
 
 
 def _newer_pool(

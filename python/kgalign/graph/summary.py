@@ -34,6 +34,8 @@ class Summary:
     set_aside: tuple[SetAside, ...] = ()
     remarks: tuple[str, ...] = ()
     """What was concluded from several sources together."""
+    sides: tuple[str | None, str | None] = (None, None)
+    """The file or folder that the left and the right graph came from, if each came from one."""
 
     def lines(self) -> list[str]:
         """Plain text, with the examples quoted and their control characters escaped."""

@@ -91,8 +91,15 @@ def load(
         task,
         left=replace(task.left, names=left_names, images=left_images),
         right=replace(task.right, names=right_names, images=right_images),
-        summary=log.summary(),
+        summary=replace(
+            log.summary(), sides=(path_of(left), path_of(left if right is None else right))
+        ),
     )
+
+
+def path_of(source: SourceLike | None) -> str | None:
+    """What a source is called, if it is a file or a folder."""
+    return None if source is None or not as_path(source) else str(as_path(source))
 
 
 def _read_graphs(
