@@ -1,5 +1,7 @@
 """Hits, mean reciprocal rank, precision and recall."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,18 +31,22 @@ def rates(right: int, found: int, true: int) -> dict[str, float]:
 
 
 def precision_recall_curve(
-    certainty: Floats, correct: NDArray[np.bool_], true_links: int
+    certainty: Floats, correct: NDArray[np.bool_], true_links: int, cuts: Iterable[float] = ()
 ) -> list[dict[str, float]]:
-    """Precision and recall as the threshold on `certainty` falls. Tied links enter together."""
+    """Precision and recall as the threshold on `certainty` falls. Tied links enter together.
+
+    A long curve is thinned, but keeps the point at which each of the `cuts` would end the links.
+    """
     order = np.argsort(-certainty, kind="stable")
     certainty, right = certainty[order], correct[order].cumsum()
     last_of_tie = np.flatnonzero(np.diff(certainty, append=-np.inf))
     chosen = np.linspace(0, len(last_of_tie) - 1, min(len(last_of_tie), _CURVE_POINTS))
+    kept = np.array([np.count_nonzero(certainty >= float(cut)) for cut in cuts], np.int64)
     return [
         {
             "threshold": float(certainty[i]),
             "precision": float(right[i] / (i + 1)),
             "recall": float(right[i] / true_links),
         }
-        for i in last_of_tie[chosen.round().astype(np.int64)]
+        for i in np.union1d(last_of_tie[chosen.round().astype(np.int64)], kept[kept > 0] - 1)
     ]

@@ -11,11 +11,9 @@ from kgalign.graph import SIGNALS, Indices, Task, distinct_links
 from kgalign.linker import Matching
 from kgalign.runs.clusters import recounted
 from kgalign.runs.jobs import JobDescription
-from kgalign.runs.result import Result
+from kgalign.runs.result import THRESHOLDS, Result
 from kgalign.runtime import stages
 from kgalign.runtime.checkpoints.state import flatten
-
-_THRESHOLDS = np.linspace(1, 0, 101)
 
 
 def assemble(
@@ -81,7 +79,7 @@ def _by_entity(candidates: Candidates) -> Candidates:
 
 
 def _estimated_curve(estimate: Estimate | None) -> list[dict[str, float]]:
-    points = [] if estimate is None else [(float(t), *estimate.at(t)) for t in _THRESHOLDS]
+    points = [] if estimate is None else [(t, *estimate.at(t)) for t in THRESHOLDS]
     return [
         {"threshold": threshold, "precision": float(precision), "recall": float(recall)}
         for threshold, precision, recall in points
@@ -98,5 +96,6 @@ def _scored(result: Result, matching: Matching, test_links: Indices) -> Result:
     links = result.proposals
     judged, correct = evaluation.judge(links.pairs, reference)
     certainty = links.score if links.confidence is None else links.confidence
-    curve = evaluation.precision_recall_curve(certainty[judged], correct, len(reference))
+    cuts = () if links.confidence is None else THRESHOLDS
+    curve = evaluation.precision_recall_curve(certainty[judged], correct, len(reference), cuts)
     return replace(result, metrics=metrics, curves=result.curves | {"test": curve})

@@ -24,6 +24,9 @@ FORMAT_VERSION = 2
 A run is written in the first format that can hold it: 1 has two graphs, and 2 may have a pool.
 """
 
+THRESHOLDS = [hundredths / 100 for hundredths in range(100, -1, -1)]
+"""The confidences at which a run's curves of precision and recall have a point."""
+
 _TASK_LINKS = [name for name in LINK_SETS if name != "test_links"]
 _CONTRIBUTION = "contribution."
 _LINKER = "linker.safetensors"
