@@ -1,4 +1,5 @@
 import pytest
+from browsing import Page, chromium
 from command_line import FEW_EPOCHS, FEW_ROUNDS, align_hostile
 
 import kgalign
@@ -17,3 +18,27 @@ def run(task):
 @pytest.fixture(scope="session")
 def hostile_run():
     return align_hostile()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as driver:
+        yield driver
+
+
+@pytest.fixture
+def page(browser):
+    yield Page(browser)
+    browser.get("about:blank")
+    # A script error, or anything that the page's policy had to block, would be logged.
+    assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+
+
+@pytest.fixture
+def phone(browser):
+    screen = {"width": 390, "height": 844, "deviceScaleFactor": 1, "mobile": True}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": True})
+    yield
+    browser.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": False})
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})

@@ -62,7 +62,7 @@ def report(
 
     run, path = open_run(folder), out or folder / REPORT
     with new_file(path, overwrite or out is None) as draft:
-        draft.write_text(run.report(), encoding="utf-8")
+        draft.write_text(run.report(folder), encoding="utf-8")
     output.show(str(path))
 
 

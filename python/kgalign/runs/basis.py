@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from kgalign.evidence.belief import Belief
 from kgalign.features.descriptions import fold
 from kgalign.features.names import all_names
 from kgalign.features.positions import EARTH_KM, entity_positions
+from kgalign.features.reading import read_values
 from kgalign.features.values import parse_values
-from kgalign.graph import Floats, Indices, Task
+from kgalign.graph import SIDES, Floats, Indices, Side, Task
 from kgalign.graph.links import self_links
 from kgalign.runs.result import Result
 from kgalign.runs.tables import names_of
@@ -38,6 +40,26 @@ class Basis:
             return self.result.links(with_seeds=True).pairs
         itself = self_links(self.task.sizes[0] if self.task.pooled else 0)
         return np.concatenate([Belief(**unflatten(self.result.linker, "belief")).sure, itself])
+
+    @cached_property
+    def values(self) -> dict[Side, pa.Table]:
+        """Each side's values as they were compared: `text`, and after the side's name `_entity`,
+        `_attribute`, `_row` among the literals, and the text's `_frequency`.
+        """
+        names, tables = "names" not in self.result.record["config"]["without"], {}
+        for side in SIDES:
+            graph = getattr(self.task, side)
+            if side == "left" or not self.task.pooled:
+                values = read_values(graph, names)
+                codes = values.text.dictionary_encode().indices.to_numpy()
+            columns = {
+                f"{side}_entity": values.entity,
+                f"{side}_attribute": values.attribute,
+                f"{side}_row": values.rows,
+                f"{side}_frequency": np.bincount(codes)[codes],
+            }
+            tables[side] = pa.table(columns | {"text": values.text})
+        return tables
 
     def names(self, pairs: Indices) -> list[tuple[str, str] | None]:
         """The two names that were compared for each pair, if any were."""

@@ -194,9 +194,9 @@ class Run:
         """An entity's best candidates and their evidence, for each graph that has the entity."""
         return explain.explain(self.result, entity, count)
 
-    def report(self) -> str:
-        """One self-contained HTML page about the run."""
-        return report.render(self.result)
+    def report(self, folder: PathLike = "RUN") -> str:
+        """One self-contained HTML page about the run. Its commands call the run `folder`."""
+        return report.render(self.result, str(folder))
 
     def write_review(self, path: PathLike, count: int = 100, *, audit: bool = False) -> int:
         """Write up to `count` pairs for a person to judge, and return how many there were.

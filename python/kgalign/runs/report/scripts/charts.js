@@ -1,15 +1,5 @@
-"use strict";
-
-// Children that are strings become text nodes, so no text is ever parsed as markup.
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat().filter((child) => child != null));
-  return node;
-}
-const html = (tag, attributes = {}, ...children) =>
-  fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+// Charts, drawn at their size on the screen so that their labels never shrink. A mouse, a finger
+// and the keyboard all move one cursor among a chart's stops.
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 const tickLabel = (value) =>
@@ -32,61 +22,144 @@ function ticks([low, high], count, leastStep = 0) {
 }
 
 // Empty axes, and the functions from data to pixels.
-function axes({ width, height, xRange, yRange, xLabel, title, xStep, yStep }) {
-  const [left, right, top, bottom] = [44, width - 8, 8, height - 36];
+function axes({ width, height, xRange, yRange, xLabel, xStep, yStep }) {
+  const [left, right, top, bottom] = [48, width - 12, 8, height - 38];
   const x = (value) => left + ((value - xRange[0]) / (xRange[1] - xRange[0])) * (right - left);
   const y = (value) => bottom - ((value - yRange[0]) / (yRange[1] - yRange[0])) * (bottom - top);
-  const label = (across, down, anchor, text) =>
-    svg("text", { x: across, y: down, "text-anchor": anchor }, text);
-  const chart = svg(
+  const label = (across, down, anchor, words) =>
+    svg("text", { x: across, y: down, "text-anchor": anchor }, words);
+  const drawing = svg(
     "svg",
-    { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title },
+    { width, height, "aria-hidden": true },
     ticks(yRange, 4, yStep).flatMap((value) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
       label(left - 7, y(value) + 4, "end", tickLabel(value)),
     ]),
-    ticks(xRange, width / 90, xStep).map((v) => label(x(v), bottom + 16, "middle", tickLabel(v))),
+    ticks(xRange, width / 90, xStep).map((v) => label(x(v), bottom + 17, "middle", tickLabel(v))),
     label((left + right) / 2, height - 3, "middle", xLabel),
   );
-  return { chart, x, y, top, bottom };
+  return { drawing, x, y, bottom };
 }
 
-// Each series has a `colour` class and `points` as [x, y, tooltip], and may have one `marked` point.
+// Each series has a `colour` class, `points` as {x, y, tooltip, pick}, and may have one `marked`.
 function lineChart(series, options) {
-  const { chart, x, y } = axes(options);
-  const dot = (point, r, classes, ...children) =>
-    svg("circle", { class: classes, cx: x(point[0]), cy: y(point[1]), r }, ...children);
-  for (const { colour, points, marked } of series) {
-    const path = points.map((point) => `${x(point[0]).toFixed(1)},${y(point[1]).toFixed(1)}`);
-    chart.append(svg("polyline", { class: `series ${colour}`, points: path.join(" ") }));
-    const single = marked ?? (points.length === 1 ? points[0] : null);
-    if (single) chart.append(dot(single, 4.5, `mark ${colour}`));
-    const stride = Math.ceil(points.length / 100);
-    for (const point of points.filter((_, i) => i % stride === 0)) {
-      chart.append(dot(point, 7, "target", svg("title", {}, point[2])));
-    }
-  }
-  return chart;
+  const { drawing, x, y } = axes(options);
+  const placed = (point) => ({ ...point, x: x(point.x), y: y(point.y) });
+  const stops = series.map(({ colour, points, marked }) => {
+    const own = points.map(placed);
+    const path = own.map((point) => `${point.x.toFixed(1)},${point.y.toFixed(1)}`).join(" ");
+    drawing.append(svg("polyline", { class: `series ${colour}`, points: path }));
+    const dot = marked ? placed(marked) : own.length === 1 && own[0];
+    if (dot) drawing.append(svg("circle", { class: `mark ${colour}`, cx: dot.x, cy: dot.y, r: 5 }));
+    return own;
+  });
+  return { drawing, stops, distance: (stop, at) => Math.hypot(stop.x - at.x, stop.y - at.y) };
 }
 
-// Each bin has `low`, `high`, a `tooltip`, and `counts`: stacked, under their colour classes.
-function histogram(bins, options, onClick) {
+// Each bin has `low`, `high`, a `tooltip`, `pick`, and `counts`: stacked, under their colour classes.
+function histogram(bins, options) {
   const total = (bin) => Object.values(bin.counts).reduce((a, b) => a + b);
   const yRange = [0, Math.max(1, ...bins.map(total))];
-  const { chart, x, y, top, bottom } = axes({ ...options, yRange, yStep: 1 });
-  for (const bin of bins) {
-    const across = { x: x(bin.low) + 1, width: x(bin.high) - x(bin.low) - 2 };
+  const { drawing, x, y, bottom } = axes({ ...options, yRange, yStep: 1 });
+  const stops = bins.map((bin) => {
+    const across = { x: x(bin.low) + 1, width: Math.max(1, x(bin.high) - x(bin.low) - 2) };
     let base = bottom;
     for (const [colour, count] of Object.entries(bin.counts).filter(([, count]) => count)) {
       const height = Math.max(1.5, bottom - y(count));
       base -= height;
-      chart.append(svg("rect", { class: `mark ${colour}`, ...across, y: base, height, rx: 1.5 }));
+      drawing.append(svg("rect", { class: `mark ${colour}`, ...across, y: base, height, rx: 1.5 }));
     }
-    const area = { class: "target", ...across, y: top, height: bottom - top };
-    const target = svg("rect", area, svg("title", {}, bin.tooltip));
-    target.addEventListener("click", () => onClick(bin));
-    chart.append(target);
-  }
-  return chart;
+    return { ...bin, x: across.x + across.width / 2, y: base };
+  });
+  return { drawing, stops: [stops], distance: (stop, at) => Math.abs(stop.x - at.x) };
 }
 
+// Makes `holder` show `draw(width)`, which is one of the above. Returns the function that redraws.
+function mountChart(holder, title, draw) {
+  const cursor = html("div", { class: "cursor", hidden: "" });
+  const tooltip = html("div", { class: "tooltip", role: "status" });
+  let chart = null;
+  let at = null; // [series, stop]
+  let width = 0;
+  const stopAt = (place) => place && chart.stops[place[0]]?.[place[1]];
+
+  function show(place) {
+    const stop = stopAt((at = place));
+    cursor.hidden = !stop;
+    tooltip.textContent = stop?.tooltip ?? "";
+    if (!stop) return;
+    Object.assign(cursor.style, { left: `${stop.x}px`, top: `${stop.y}px` });
+    tooltip.style.left = "0";
+    const { offsetWidth, offsetHeight } = tooltip;
+    tooltip.style.left = `${Math.max(0, Math.min(stop.x - offsetWidth / 2, width - offsetWidth))}px`;
+    tooltip.style.top = `${stop.y > offsetHeight + 14 ? stop.y - offsetHeight - 14 : stop.y + 14}px`;
+  }
+
+  function nearest(point, series = chart.stops.keys()) {
+    const places = [...series].flatMap((s) => chart.stops[s].map((_, i) => [s, i]));
+    const distance = (place) => chart.distance(stopAt(place), point);
+    return places.reduce((best, place) => (distance(place) < distance(best) ? place : best));
+  }
+
+  function under({ clientX, clientY }) {
+    const { left, top } = holder.getBoundingClientRect();
+    return nearest({ x: clientX - left, y: clientY - top });
+  }
+
+  function keydown(event) {
+    if (event.altKey || event.ctrlKey || event.metaKey) return;
+    const [series, index] = at ?? [0, 0];
+    const last = chart.stops[series].length - 1;
+    const other = () => nearest(stopAt([series, index]), [(series + 1) % chart.stops.length]);
+    const action = {
+      ArrowLeft: () => show([series, Math.max(0, index - 1)]),
+      ArrowRight: () => show([series, Math.min(last, index + 1)]),
+      Home: () => show([series, 0]),
+      End: () => show([series, last]),
+      ArrowUp: chart.stops.length > 1 && (() => show(other())),
+      ArrowDown: chart.stops.length > 1 && (() => show(other())),
+      Enter: () => stopAt(at)?.pick?.(),
+      Escape: () => show(null),
+    }[event.key];
+    if (!action) return;
+    event.preventDefault();
+    action();
+  }
+
+  // A finger can't hover, so its first tap on a stop only shows the tooltip.
+  let touched = false;
+  function click(event) {
+    const [before, place] = [at, under(event)];
+    show(place);
+    if (!touched || String(before) === String(place)) stopAt(place).pick?.();
+  }
+
+  function redraw() {
+    width = holder.clientWidth;
+    if (!width) return;
+    chart?.drawing.remove();
+    chart = draw(width);
+    holder.prepend(chart.drawing);
+    show(at);
+  }
+
+  const attributes = {
+    class: "chart",
+    tabindex: 0,
+    role: "application",
+    "aria-label": `${title}. The arrow keys read its values.`,
+    pointerdown: (event) => (touched = event.pointerType === "touch"),
+    pointermove: (event) => event.pointerType !== "touch" && show(under(event)),
+    pointerleave: (event) => event.pointerType !== "touch" && show(null),
+    focus: () => holder.matches(":focus-visible") && show(at ?? [0, 0]),
+    blur: () => show(null),
+    click,
+    keydown,
+  };
+  fill(holder, attributes, [cursor, tooltip]);
+  new ResizeObserver(() => {
+    if (holder.clientWidth !== width) requestAnimationFrame(redraw);
+  }).observe(holder);
+  redraw();
+  return redraw;
+}
