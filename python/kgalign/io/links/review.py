@@ -24,6 +24,7 @@ from kgalign.io.rows import Rows, rows_of
 from kgalign.io.tables import SourceLike
 from kgalign.io.terms import identifiers, is_empty
 
+BYTE_ORDER_MARK = "\ufeff"  # Excel needs it to see UTF-8.
 _REVIEW = Columns(
     "links to review", ENDS | {"decision": " ".join(VERDICTS)}, may_be_empty=("decision",)
 )
@@ -44,7 +45,7 @@ def write_review(links: pa.Table, path: PathLike) -> None:
     for row in links.to_pylist():
         cells = [row["left"], row["right"], "", *(row[name] for name in others)]
         writer.writerow(map(_cell, cells))
-    write_text(path, ["\ufeff", text.getvalue()])  # Excel needs the mark to see UTF-8.
+    write_text(path, [BYTE_ORDER_MARK, text.getvalue()])
 
 
 def _cell(value: object) -> object:
@@ -57,17 +58,19 @@ def _cell(value: object) -> object:
 def holds_decisions(path: Path) -> bool:
     path = path.expanduser()
     try:
-        return path.is_file() and not is_empty(_rows(path, Log()).read_all()["decision"]).all()
+        return (
+            path.is_file() and not is_empty(review_rows(path, Log()).read_all()["decision"]).all()
+        )
     except InputError:
         return True  # Perhaps a review that was saved in another encoding: keep it.
 
 
-def _rows(source: SourceLike, log: Log) -> Rows:
+def review_rows(source: SourceLike, log: Log) -> Rows:
     return rows_of(source, _REVIEW, log, called="the table of decisions")
 
 
 def read_review(source: SourceLike, log: Log) -> LinkRows:
-    table = _rows(source, log)
+    table = review_rows(source, log)
     rows = table.read_all()
     name = table.layout.names[table.places["decision"]]
     same = from_verdicts(Further(table.name, name, rows["decision"], rows["line"]))
