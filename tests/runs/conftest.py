@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from browsing import Page, chromium
 from command_line import FEW_EPOCHS, FEW_ROUNDS, align_hostile
@@ -28,10 +30,12 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    yield Page(browser)
+    yield (page := Page(browser))
+    shown = page.run("return document.body.innerText")
     browser.get("about:blank")
     # A script error, or anything that the page's policy had to block, would be logged.
     assert [entry for entry in browser.get_log("browser") if entry["source"] != "network"] == []
+    assert re.findall(r"\[object \w+\]|\bundefined\b|\bNaN\b", shown) == []
 
 
 @pytest.fixture

@@ -1,33 +1,91 @@
 """The command that puts a run's pairs to a person."""
 
+from contextlib import closing
 from pathlib import Path
 from shlex import quote
 from typing import Annotated
 
 import typer
 
+import kgalign
 from kgalign.cli.options import RunFolder, Threshold, option
 from kgalign.cli.results import open_run
+from kgalign.errors import InputError
+
+_COUNT = 100  # enough for an audit's interval to reach about ten points each way at most
 
 
 def review(
     folder: RunFolder,
-    out: Annotated[Path, option("FILE.csv", "The file to fill in, in a spreadsheet.")],
-    count: Annotated[int, option("N", "How many pairs. Default: 100.")] = 100,
+    out: Annotated[
+        Path | None,
+        option("FILE.csv", "The file of questions and answers. With --serve: RUN-review.csv."),
+    ] = None,
+    count: Annotated[
+        int | None, option("N", "How many pairs. Default: 100, but --serve alone goes on asking.")
+    ] = None,
+    serve: Annotated[
+        bool, typer.Option("--serve", help="Ask in the browser, and refit between questions.")
+    ] = False,
+    port: Annotated[int | None, option("N", "The port for --serve. Default: a free one.")] = None,
     audit: Annotated[
         bool, typer.Option("--audit", help="Ask about random links, to measure the precision.")
     ] = False,
     min_confidence: Threshold = None,
 ) -> None:
-    """Write the pairs whose answers teach the most, for a person to judge.
+    """Put the pairs whose answers teach the most to a person, in the browser or in a file.
 
-    Put yes or no in the file's decision column, then give it to `kgalign update --review`.
-    With --audit, the same command gives the precision once the file holds answers.
+    Answer in the browser with --serve, or put yes or no in the file's decision column. Then give
+    the file to `kgalign update --review`. With --audit, the same command gives the precision once
+    the file holds answers.
     """
+    if count is not None and count < 1:
+        raise InputError(f"The number of links to review must be at least 1, not {count}.")
+    if serve:
+        _serve(open_run(folder, min_confidence), folder, out, count, audit, port or 0)
+    elif port is not None:
+        raise InputError("--port goes with --serve.")
+    elif out is None:
+        raise InputError("Give --serve to answer in the browser, or --out FILE.csv for a file.")
+    else:
+        _write(open_run(folder, min_confidence), folder, out, count or _COUNT, audit)
+
+
+def _serve(
+    run: "kgalign.Run", folder: Path, out: Path | None, count: int | None, audit: bool, port: int
+) -> None:
+    from kgalign.cli import output
+    from kgalign.serving.auditing import Auditing
+    from kgalign.serving.server import Server
+    from kgalign.serving.session import beside
+    from kgalign.serving.teaching import Teaching
+
+    folder = folder.expanduser()
+    path = out.expanduser() if out else beside(folder, "audit.csv" if audit else "review.csv")
+    with closing(Server(port)) as server:
+        session = (
+            Auditing(run, folder, path, count or _COUNT)
+            if audit
+            else Teaching(run, folder, path, count)
+        )
+        with closing(session):
+            output.show(f"Open {server.address}", "bold")
+            output.show(f"Each answer goes to {path} at once. Ctrl-C stops the server.")
+            server.serve(session)
+    if not len(session.file.pairs("yes", "no")):
+        output.show(f"{path} has no yes or no yet.")
+    elif audit:
+        output.audit(run.audit(path))
+    elif run.result.linker:
+        output.show(f"To make a run from the answers: {session.update_command}")
+    else:
+        output.show(f"To use the answers, align again with --review {quote(str(path))}")
+
+
+def _write(run: "kgalign.Run", folder: Path, out: Path, count: int, audit: bool) -> None:
     from kgalign.cli import output
     from kgalign.io.links.review import holds_decisions
 
-    run = open_run(folder, min_confidence)
     if audit and holds_decisions(out):
         output.audit(run.audit(out))
         return

@@ -31,7 +31,13 @@ from kgalign.runs import explain, report, storage
 from kgalign.runs.clusters import cluster_table, recounted
 from kgalign.runs.folder import claimed, new_run
 from kgalign.runs.result import Result
-from kgalign.runs.tables import candidate_table, embedding_table, link_table, lookup, names_of
+from kgalign.runs.tables import (
+    candidate_table,
+    embedding_table,
+    link_table,
+    lookup_either_way,
+    names_of,
+)
 from kgalign.runtime import progress
 
 
@@ -179,8 +185,7 @@ class Run:
         wanted = self._resolve(pairs, every_pair=True)
         proposals, confidence = self.result.proposals, None
         if proposals.confidence is not None:
-            once = np.sort if self.result.task.pooled else lambda pairs: pairs
-            rows = lookup(once(wanted), once(proposals.pairs))
+            rows = lookup_either_way(self.result.task, wanted, proposals.pairs)
             confidence = np.append(proposals.confidence, np.float32(np.nan))[rows]
         return link_table(self.result.task, Links(wanted, self._scores.score(wanted), confidence))
 

@@ -15,6 +15,11 @@ def lookup(pairs: Indices, known: Indices) -> Indices:
     return positions(pa.array(pair_keys(pairs)), pa.array(pair_keys(known)))
 
 
+def lookup_either_way(task: Task, pairs: Indices, known: Indices) -> Indices:
+    """The same, but a pool's pair may be known the other way round."""
+    return lookup(np.sort(pairs), np.sort(known)) if task.pooled else lookup(pairs, known)
+
+
 def places(groups: Indices) -> Indices:
     """Each item's place in its group, from 0. The items of a group are next to each other."""
     index = np.arange(len(groups))

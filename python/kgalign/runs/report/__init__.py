@@ -21,7 +21,7 @@ def render(result: Result, folder: str) -> str:
 def parts_of(basis: Basis, folder: str) -> dict[str, Any]:
     """The page's data, in the parts that it reads when it first needs them."""
     listed = list_pairs(basis.result)
-    evidence = evidence_of(basis, listed.links.pairs[listed.detailed], IN_BRIEF)
+    (evidence,) = evidence_of(basis, [listed.links.pairs[listed.detailed]], IN_BRIEF)
     return {
         "summary": summary_of(basis, listed) | {"folder": folder},
         "catalogue": catalogue_of(basis.result, listed),

@@ -1,5 +1,7 @@
 """The evidence for some pairs, as the page reads it: columns of numbers, and each text once."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from kgalign.runs.basis import Basis
 from kgalign.runs.report.encoding import rounded
 from kgalign.runs.result import Result
 from kgalign.runs.side_by_side import Counted, neighbours_side_by_side, values_side_by_side
-from kgalign.runs.tables import lookup
+from kgalign.runs.tables import lookup_either_way
 
 
 class Extent(NamedTuple):
@@ -28,13 +30,23 @@ IN_FULL = Extent(12, 600)
 """For a question: about a screen, with enough of a description to judge by."""
 
 
-def evidence_of(basis: Basis, pairs: Indices, extent: Extent) -> dict[str, Any]:
-    """What makes up each pair's score, and its values and neighbours side by side."""
-    return {
-        "contributions": _contributions(basis.result, pairs),
-        "values": _columns(values_side_by_side(basis, pairs, extent.rows), extent),
-        "neighbours": _columns(neighbours_side_by_side(basis, pairs, extent.rows), extent),
-    }
+def evidence_of(basis: Basis, groups: Sequence[Indices], extent: Extent) -> list[dict[str, Any]]:
+    """What makes up each pair's score, and its values and neighbours side by side.
+
+    Many groups of pairs take hardly longer than one.
+    """
+    pairs, ends = np.concatenate(groups), np.cumsum([0, *map(len, groups)]).tolist()
+    contributions = _contributions(basis.result, pairs)
+    values = values_side_by_side(basis, pairs, extent.rows)
+    neighbours = neighbours_side_by_side(basis, pairs, extent.rows)
+    return [
+        {
+            "contributions": [(name, part[start:end]) for name, part in contributions],
+            "values": _columns(values, start, end, extent),
+            "neighbours": _columns(neighbours, start, end, extent),
+        }
+        for start, end in pairwise(ends)
+    ]
 
 
 def shortened(texts: pa.ChunkedArray, characters: int) -> pa.ChunkedArray:
@@ -43,10 +55,11 @@ def shortened(texts: pa.ChunkedArray, characters: int) -> pa.ChunkedArray:
     return pc.if_else(pc.greater(pc.utf8_length(texts), characters), cut, texts)
 
 
-def _columns(counted: Counted, extent: Extent) -> dict[str, Any]:
+def _columns(counted: Counted, start: int, end: int, extent: Extent) -> dict[str, Any]:
     """`cells` has four numbers of `texts` a row, and `counts` a number for each verdict a pair."""
     table, counts = counted
-    columns = []
+    first, last = np.searchsorted(table["pair"].to_numpy(), [start, end])
+    table, counts, columns = table[first:last], counts[start:end], []
     for side in SIDES:
         columns += [table[f"{side}_label"], shortened(table[f"{side}_text"], extent.characters)]
     chunks = [chunk for column in columns for chunk in column.chunks]
@@ -62,9 +75,7 @@ def _columns(counted: Counted, extent: Extent) -> dict[str, Any]:
 
 def _contributions(result: Result, pairs: Indices) -> list[tuple[str, pa.Array]]:
     candidates = result.candidates
-    rows = lookup(pairs, candidates.pairs)
-    if result.task.pooled:
-        rows = np.where(rows < 0, lookup(pairs[:, ::-1], candidates.pairs), rows)
+    rows = lookup_either_way(result.task, pairs, candidates.pairs)
     found, parts = rows >= 0, []
     for name, part in candidates.contributions.items():
         values = np.zeros(len(pairs))

@@ -77,5 +77,5 @@ def _spelt(basis: Basis, kind: str, rows: pa.Table, objects: list[pa.Array]) -> 
         names.append(getattr(graph, f"{kind}s").take(rows[f"{side}_{kind}"]).to_pylist())
         subjects = called(graph, rows[f"{side}_entity"]).to_pylist()
         facts.append(zip(subjects, own.to_pylist(), strict=True))
-    keys = zip(names[0], names[1], rows["inverse"].to_pylist(), strict=True)
-    return {(kind, *key): both for key, *both in zip(keys, *facts, strict=True)}
+    found = zip(*names, rows["inverse"].to_pylist(), *facts, strict=True)
+    return {(kind, left, right, inverse): both for left, right, inverse, *both in found}

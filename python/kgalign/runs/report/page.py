@@ -28,6 +28,11 @@ def static_page(parts: dict[str, Any]) -> str:
     return _page((*_REPORT, "embedded"), "'none'", data)
 
 
+def served_page() -> str:
+    """The review and the report, which ask the server for their data."""
+    return _page((*_REPORT, "server", "question", "review"), "'self'", _asset("review.html"))
+
+
 def _page(scripts: tuple[str, ...], connections: str, body: str) -> str:
     style = _asset("style.css")
     script = "\n".join(_asset(f"scripts/{name}.js") for name in scripts)

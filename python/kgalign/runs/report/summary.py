@@ -33,6 +33,7 @@ def summary_of(basis: Basis, listed: Listed) -> dict[str, Any]:
 def sources_of(result: Result) -> list[dict[str, Any]]:
     """Each source's `side` if it has one, its `name` if that is known, `size` and an `example`."""
     task = result.task
+    sides: list[str | None]
     if pool := task.left.sources:
         sides, names, sizes = [None] * len(pool.names), pool.names, pool.sizes
         examples = task.left.identifiers.take(np.cumsum(sizes) - sizes).to_pylist()

@@ -1,6 +1,6 @@
 // Making elements. Children that are strings become text nodes, so no text is ever parsed as markup.
 
-const present = (children) => children.flat(2).filter((child) => child || child === 0);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function fill(node, { style, ...attributes }, children) {
   for (const [name, value] of Object.entries(attributes)) {

@@ -32,14 +32,16 @@ function contributionBars({ contributions }, pair) {
 }
 
 const WORD = /([\p{L}\p{M}\p{N}]+)/u;
+const MOST_MARKS = 12; // More would colour a paragraph, and point to nothing.
 
 // With the words marked that the other text lacks, if the two have any in common.
 function contrasted(own, other) {
   const theirs = new Set(other.split(WORD).filter((_, i) => i % 2).map(fold));
   const pieces = own.split(WORD);
-  const isShared = (piece, i) => i % 2 && theirs.has(fold(piece));
-  if (!pieces.some(isShared)) return own;
-  return pieces.map((piece, i) => (i % 2 && !isShared(piece, i) ? html("mark", {}, piece) : piece));
+  const isOwn = (piece, i) => i % 2 && !theirs.has(fold(piece));
+  const marks = pieces.filter(isOwn).length;
+  if (marks > MOST_MARKS || marks === pieces.length >> 1) return own;
+  return pieces.map((piece, i) => (isOwn(piece, i) ? html("mark", {}, piece) : piece));
 }
 
 // A pair has four groups of rows: same, different, the left's others and the right's others.

@@ -1,0 +1,1 @@
+"""`kgalign review --serve`: the report's page, with questions to answer, on this machine only."""
