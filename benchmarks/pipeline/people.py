@@ -13,16 +13,17 @@ MISSPELT, REPLACED = 0.13, 0.03
 """The shares of the right table's cells."""
 
 
-def write_job(rows: int, folder: Path) -> None:
-    """Two tables of so many rows, truth.tsv and job.json."""
-    rng, everyone = np.random.default_rng(1), tables.generate(rows + rows // 2, len(tables.NAMES))
-    left, right = everyone[:rows], everyone[rows // 2 :]
+def write_job(rows: int, folder: Path, alone: int | None = None) -> None:
+    """Two tables of so many rows, truth.tsv and job.json. `alone` rows of each have no partner."""
+    alone = rows // 2 if alone is None else alone
+    rng, everyone = np.random.default_rng(1), tables.generate(rows + alone, len(tables.NAMES))
+    left, right = everyone[:rows], everyone[alone:]
     columns = {"id": pa.array(rng.permutation(rows) + 20 * rows).cast(pa.string())}
     for name in tables.NAMES[1:]:
         draw, cells = rng.random(rows), right[name]
         cells = pc.if_else(draw < MISSPELT, pc.utf8_replace_slice(cells, 3, 4, "e"), cells)
         columns[name] = pc.if_else(draw > 1 - REPLACED, cells.take(rng.permutation(rows)), cells)
-    truth = {"left": left["id"][rows // 2 :], "right": columns["id"][: rows - rows // 2]}
+    truth = {"left": left["id"][alone:], "right": columns["id"][: rows - alone]}
     pyarrow.csv.write_csv(left, folder / "left.csv")
     pyarrow.csv.write_csv(pa.table(columns).sort_by("id"), folder / "right.csv")
     pyarrow.csv.write_csv(
