@@ -111,11 +111,12 @@ FILES = [
     ("graph", "a.ttl", lambda: "<a> <p> " + "<<( <a)>> <p> " * 100_000, "not valid|nested"),
     ("graph", "a.nt", lambda: "<a> <p> " + "<<( <a> <p> " * 9_000, "1,000 nested triples"),
     ("graph", "a.jsonld", lambda: '{"e:p":' * 500 + "1" + "}" * 500, "100 nested values"),
-    ("graph", "a.jsonld", lambda: '{"e:p":' * 50_000, "100 nested values"),
+    ("graph", "a.jsonld", lambda: '{"e:p":' * 50_000 + "1" + "}" * 50_000, "100 nested values"),
     ("graph", "a.jsonld", lambda: chained_terms(20_000), "bytes a term of the @context"),
     ("graph", "a.jsonld", lambda: chained_terms(20_000, reversed), "bytes a term of the @context"),
     ("graph", "a.jsonl", lambda: '{"a":' * 500 + "1" + "}" * 500, "100 nested values"),
-    ("graph", "a.jsonl", lambda: '{"a":1}\n' * 200 + '{"a":' + "[" * 50_000, ":201: .* nested"),
+    ("graph", "a.jsonl", lambda: '{"a":1}\n' * 200 + '{"a":' + "[" * 130_000, ":201: .* nested"),
+    ("graph", "a.jsonl", lambda: '{"a":' + "[" * 20_000 + "]" * 20_000 + "}", "100 nested values"),
     ("graph", "a.jsonl", lambda: "".join(f'{{"{n}":1}}\n' for n in range(5000)), GROWTH),
     ("graph", "a.json", lambda: json.dumps([{n: 1} for n in range(20_000)]), "16,384 columns"),
     ("graph", "a.zip", lambda: zipped({"a.tsv": "a\tr\tb\n" * 400_000}), GROWTH),
@@ -177,6 +178,7 @@ def test_a_file_over_a_limit_is_refused(write, role, name, content, message):
 def test_a_compressed_file_is_refused_before_it_is_unpacked(write, suffix, module):
     load_left(GRAPH)  # Imports are not what is measured.
     gigabyte = module.compress(b" " * (1 << 20)) * 1024
+    read_ahead = limits.GROWTH * io.DEFAULT_BUFFER_SIZE  # what a decompressor's buffer stands for
     for role, kind in [
         *[("graph", kind) for kind in ("tsv", "nt", "rdf", "parquet")],
         *[("images", kind) for kind in ("npy", "npz", "pkl")],
@@ -188,7 +190,7 @@ def test_a_compressed_file_is_refused_before_it_is_unpacked(write, suffix, modul
         try:
             with pytest.raises(InputError, match=f"{GROWTH}|over the limit|cannot be read|XML"):
                 READ[role](path)
-            assert tracemalloc.get_traced_memory()[1] < 40 << 20
+            assert tracemalloc.get_traced_memory()[1] < (40 << 20) + read_ahead
         finally:
             tracemalloc.stop()
 

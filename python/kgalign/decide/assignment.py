@@ -32,13 +32,16 @@ class Setting:
     """Run Sinkhorn's iteration, whose probabilities are flatter, and not belief propagation."""
     cardinality: Cardinality | None = None
     """Unless it is one-to-one. The free entities then include those of the known links."""
+    accepted: int = 0
+    """The links that a review took out of the free entities, which makes no other less likely."""
 
     def prior_odds(self, matched: float) -> float:
         """What turns a score's odds into a pair's, when there are this many links."""
         # Two spare entities a side keep the last ones left over from being forced together.
         sizes = np.maximum(self.free, 1)
         matched = float(np.clip(matched, 0.5, MAX_SHARE * sizes.min()))
-        return float(matched * np.sqrt(sizes.prod()) / (sizes - matched + 2).prod())
+        everyone = np.sqrt((sizes + self.accepted).prod())
+        return float((matched + self.accepted) * everyone / (sizes - matched + 2).prod())
 
 
 @dataclass(frozen=True)

@@ -39,9 +39,10 @@ def find_candidates(
     count = max(_FOUND // max(len(indexes), 1), _MIN_FOUND_WITH_MODEL if with_model else _MIN_FOUND)
     # In a pool an entity also finds itself, and has a partner to find in each source.
     room = min(1 + len(scope.sources.sizes) // 3, _MOST_ROOM) if scope.sources else 0
+    unknown = list(everyone if any(duplicated) else scope.free(belief.known))
     parts, searched = [shortlist], open_
     if earlier:
-        searched = list(everyone if any(duplicated) else scope.free(belief.known))
+        searched = unknown
         open_ = [own[earlier.open[side][own]] for side, own in enumerate(searched)]
         parts, settled = [shortlist, earlier.candidates.pairs], settled[:0]
     for vectors, owners in indexes:
@@ -68,5 +69,5 @@ def find_candidates(
     pairs = distinct_links(*parts, without=belief.known if belief.plural else None)
     pairs = both_ways(pairs) if scope.pooled else pairs
     found_pairs = PairSet(pairs[scope.allows(pairs)], belief.shape)
-    # An earlier candidate's entity may have got a known link since.
-    return found_pairs.subset(found_pairs.within(*searched)) if earlier else found_pairs
+    # An entity of the shortlist, or of an earlier candidate, may have got a known link since.
+    return found_pairs.subset(found_pairs.within(*unknown))

@@ -33,7 +33,7 @@ class AssignedScores(FrozenScores):
     ) -> tuple[Floats, Floats]:
         inside = self.candidates.within(left_pool, right_pool)
         pool = self.candidates.subset(inside)
-        setting = replace(self.setting, free=(len(left_pool), len(right_pool)))
+        setting = replace(self.setting, free=(len(left_pool), len(right_pool)), accepted=0)
         log_odds = self.assigned[inside]
         if not self.final:
             log_odds = assign(pool, self.scores[inside], setting).log_odds

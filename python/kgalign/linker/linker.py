@@ -12,7 +12,7 @@ from kgalign.decide.links import Prediction, ScoredPairs
 from kgalign.decide.pairs import PairSet
 from kgalign.evidence.base import Comparison, Feature, State
 from kgalign.evidence.belief import Belief
-from kgalign.graph import Floats, Indices, distinct_links, no_links
+from kgalign.graph import Floats, Indices, among, distinct_links, no_links
 from kgalign.linker.calibration import Calibration
 from kgalign.linker.candidates import find_candidates
 from kgalign.linker.general import DUPLICATES
@@ -153,7 +153,8 @@ class Linker:
             left, right = map(len, scope.free(no_links()))
             return Setting((left, right), cardinality=scope.cardinality(self.duplicated, known))
         left, right = map(len, scope.free(known))
-        return Setting((left, right), self.matched, self.sinkhorn)
+        accepted = int(among(known, prepared.task.accepted_links).sum())
+        return Setting((left, right), self.matched, self.sinkhorn, accepted=accepted)
 
     def score(self, prepared: Prepared, comparison: Comparison, candidates: PairSet) -> ScoredPairs:
         """The best of each entity's candidates."""

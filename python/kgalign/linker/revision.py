@@ -19,7 +19,6 @@ from kgalign.linker.examples import FAINT
 
 _LARGE = 0.03  # of a source, new or different: fewer move the estimated overlap by next to nothing
 _REFUTED = 0.1  # an earlier link goes if it falls under this, so that doubtful ones don't flicker
-_CORRECTED = 0.85  # of the threshold, likewise, once answers have corrected the scores
 _OUTWEIGHING = 0.5  # accepted links for each that the run had, with which it has much to learn
 
 
@@ -35,11 +34,9 @@ class Revision:
         changed.append(
             changed[0] if new.pooled else _changed(old.right, new.right, moves.back.places[1])
         )
-        self.is_large = max(own.mean() for own in changed) > _LARGE
         accepted = len(new.accepted_links) - len(old.accepted_links)
-        self.is_large |= accepted > _OUTWEIGHING * (
-            len(old.known_links) + (proposals.confidence >= threshold).sum()
-        )
+        had = len(old.known_links) + (proposals.confidence >= threshold).sum()
+        self.is_large = max(own.mean() for own in changed) > _LARGE or accepted > _OUTWEIGHING * had
         """Whether so much is new that it changes what is learnt, and so how any pair scores."""
         self.answers = unlearnt(new, moves(answered)[0])
         """Those that the scorer is to learn from, which gives a reason to look at every link."""
@@ -82,11 +79,8 @@ class Revision:
 
         stays, comes = ~reopened[old.pairs[:, 0]], reopened[new.pairs[:, 0]]
         confidence = new.confidence.copy()
-        if not task.pooled:
-            was_link = among(new.pairs, old_links)
-            holds = was_link & (
-                confidence >= (_CORRECTED * threshold if len(self.answers) else _REFUTED)
-            )
+        if not task.pooled and not len(self.answers):
+            holds = among(new.pairs, old_links) & (confidence >= _REFUTED)
             confidence[holds] = np.maximum(confidence[holds], threshold)
         links = Links(
             np.concatenate([old.pairs[stays], new.pairs[comes]]),

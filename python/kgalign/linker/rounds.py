@@ -164,7 +164,9 @@ def _hopeful(scored: ScoredPairs, missed: float) -> Assignment:
         return replace(scored.assignment, log_odds=scored.assignment.log_odds + lift)
     free, expected = scored.setting.free, scored.assignment.matched
     matched = max(float(hoped(expected, min(free))), expected, 1)
-    return assign(scored.candidates, scored.score, Setting(free, matched))
+    return assign(
+        scored.candidates, scored.score, replace(scored.setting, matched=matched, sinkhorn=False)
+    )
 
 
 def advance(
