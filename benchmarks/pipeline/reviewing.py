@@ -3,16 +3,20 @@
     python benchmarks/pipeline/reviewing.py [--only REGEX] [--model M]
 
 An error is a wrong link or a missing one. "By hand" edits the links by the answers to one file of
-100 questions. The rounds answer four files of 25, each with an update. "Afresh" aligns again with
-the one file. It exits 1, naming each miss.
+100 questions, or about the 100 least certain links. The rounds answer four files of 25, each with
+an update. "Afresh" aligns again with the one file. The audits are of 100 links, each with its own
+seed. It exits 1, naming each miss.
 """
 
 import argparse
 import re
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+import pyarrow as pa
 from harness import header, row
 from jobs import Job, Pair, description, folder_jobs, folder_of
 
@@ -23,21 +27,45 @@ from kgalign.io.log import Log
 ROUNDS, QUESTIONS = 4, 25
 GAINS = {"amazon-google": 1.3, "abt-buy-200": 1.3, "fr-en-500": 1.3}
 """The least ratio of errors mended. On any other job it is 1."""
-COLUMNS = ("Errors", "Mended by hand", "In rounds", "Ratio", "Afresh")
+AUDITS, LEAST_COVERING = 100, 90
+COLUMNS = (
+    *("Errors", "Least certain, by hand", "Questions, by hand", "In rounds", "Afresh"),
+    "Audits that cover",
+)
+
+
+class Figures(NamedTuple):
+    errors: int
+    least_certain: int
+    by_hand: int
+    rounds: int
+    afresh: int
+    covering: int | None
 
 
 def links_of(run: kgalign.Run) -> set[Pair]:
     return set(zip(run.links["left"].to_pylist(), run.links["right"].to_pylist(), strict=True))
 
 
-def answered(run: kgalign.Run, job: Job, count: int) -> list[dict[str, str]]:
-    with tempfile.TemporaryDirectory() as folder:
-        run.write_review(path := Path(folder, "review.csv"), count)
-        pairs = [(row["left"], row["right"]) for row in read_review(path, Log()).rows.to_pylist()]
+def judged(table: pa.Table, job: Job) -> list[dict[str, str]]:
     return [
-        {"left": left, "right": right, "decision": "yes" if (left, right) in job.truth else "no"}
-        for left, right in pairs
+        pair | {"decision": "yes" if (pair["left"], pair["right"]) in job.truth else "no"}
+        for pair in table.select(["left", "right"]).to_pylist()
     ]
+
+
+def answered(run: kgalign.Run, job: Job, count: int, audit: bool = False) -> list[dict[str, str]]:
+    with tempfile.TemporaryDirectory() as folder:
+        run.write_review(path := Path(folder, "review.csv"), count, audit=audit)
+        return judged(read_review(path, Log()).rows, job)
+
+
+def audit_covers(run: kgalign.Run, job: Job, seed: int) -> bool:
+    record = run.record | {"config": run.record["config"] | {"seed": seed}}
+    run = kgalign.Run(replace(run.result, record=record))
+    audit = run.audit(answered(run, job, ROUNDS * QUESTIONS, audit=True))
+    precision = len(links_of(run) & job.truth) / len(run.links)
+    return audit.low - 1e-9 <= precision <= audit.high + 1e-9
 
 
 def by_hand(links: set[Pair], answers: list[dict[str, str]], plural: bool) -> set[Pair]:
@@ -49,19 +77,23 @@ def by_hand(links: set[Pair], answers: list[dict[str, str]], plural: bool) -> se
     return {pair for pair in links - no if pair[0] not in lefts and pair[1] not in rights} | yes
 
 
-def measure(name: str, job: Job, model: str | None) -> tuple[int, int, int, int]:
+def measure(name: str, job: Job, model: str | None) -> Figures:
     def errors(links: set[Pair]) -> int:
         return sum(job.scope is None or not job.scope.isdisjoint(p) for p in links ^ job.truth)
 
     run = first = kgalign.align(job.task, model=model, **job.options)
     answers = answered(first, job, ROUNDS * QUESTIONS)
-    edited = by_hand(links_of(first), answers, bool(first.record["duplicates"]))
+    doubtful = judged(first.links[-ROUNDS * QUESTIONS :], job)
+    plural = bool(first.record["duplicates"])
+    edited = [by_hand(links_of(first), own, plural) for own in (doubtful, answers)]
     for _ in range(ROUNDS):
         run = run.update(review=answered(run, job, QUESTIONS))
     sources = [folder_of(name) / source for source in description(name)["sources"]]
     afresh = kgalign.align(kgalign.load(*sources, review=answers), model=model, **job.options)
     before = errors(links_of(first))
-    return before, before - errors(edited), *(before - errors(links_of(r)) for r in (run, afresh))
+    mended = (before - errors(links) for links in (*edited, links_of(run), links_of(afresh)))
+    audits = (audit_covers(first, job, seed) for seed in range(AUDITS))
+    return Figures(before, *mended, sum(audits) if len(first.links) else None)
 
 
 def main() -> None:
@@ -73,11 +105,12 @@ def main() -> None:
     for name, read in folder_jobs().items():
         if re.search(arguments.only, name):
             with kgalign.quiet():
-                errors, edited, mended, afresh = measure(name, read(), arguments.model)
-            ratio = f"{mended / edited:.2f}" if edited else ""
-            row(name, *map(str, (errors, edited, mended)), ratio, str(afresh))
-            if mended < GAINS.get(name, 1) * edited:
-                missed.append(f"{name}: the rounds mend {mended} errors, and by hand {edited}")
+                own = measure(name, read(), arguments.model)
+            row(name, *("" if figure is None else str(figure) for figure in own))
+            if own.rounds < GAINS.get(name, 1) * own.by_hand:
+                missed.append(f"{name}: the rounds mend {own.rounds}, and by hand {own.by_hand}")
+            if own.covering is not None and own.covering < LEAST_COVERING:
+                missed.append(f"{name}: {own.covering} of {AUDITS} audits cover the precision")
     if missed:
         sys.exit("\n".join(missed))
 

@@ -8,8 +8,8 @@ from scipy.special import expit, log_expit
 
 from kgalign.graph import Floats, Indices, no_links
 
-# The precision of each Gaussian prior. A hundred answers overfit where a feature's is 1.
-_FEATURE, _BIAS = 4.0, 1.0
+# The precision of each Gaussian prior. A hundred answers can overfit where a feature's is 1.
+_FEATURE, _BIAS = 2.0, 1.0
 
 
 class Lesson(NamedTuple):
