@@ -7,7 +7,6 @@ asked about depends only on what the linker saw of it, which a regression on jus
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import logit
 
 from kgalign.decide.assignment import assign
 from kgalign.decide.pairs import PairSet
@@ -18,7 +17,6 @@ from kgalign.linker.prepared import Prepared
 
 _FEWEST = 10  # answers; fewer teach too little to be a reason for other links to change
 _CERTAIN = 20.0  # the score that stands for an answer in the assignment
-_SURPRISE = 0.0025  # no answer was less likely than this: people slip, too
 
 
 def unlearnt(task: Task, learnt: Indices) -> Indices:
@@ -46,8 +44,7 @@ def corrected(linker: Linker, prepared: Prepared, new: Indices) -> Linker:
 
     scorer, measured = linker.scorer_for(comparison), comparison.measure(new)
     log_odds = assignment.log_odds[rows] - score[rows] + scorer.score(measured)
-    confidence = linker.calibration.confidence(assignment.matched, min(scored.setting.free), 0)
-    log_odds = logit(np.clip(confidence(log_odds), _SURPRISE, 1 - _SURPRISE))
+    log_odds = log_odds.astype(float) + linker.calibration.offset / linker.calibration.slope
     lesson = scorer.lesson or Lesson.blank(measured.mean(axis=1), scorer.scale.numpy())
     lesson = lesson.updated(measured, log_odds, among(new, task.accepted_links).astype(float))
     lesson = lesson._replace(pairs=distinct_links(lesson.pairs, new))

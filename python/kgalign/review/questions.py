@@ -14,6 +14,7 @@ from kgalign.graph import Floats, Indices, among
 if TYPE_CHECKING:
     from kgalign.runs.result import Result
 
+_AT_LEAST_EVERY = 4  # questions comes a link, and a pair left out: either may be confidently wrong
 _LOOKED_AT = 4  # pairs for each question; beyond them, a repeated entity is the better question
 
 
@@ -42,17 +43,26 @@ def choose_questions(result: Result, count: int, skipped: Indices) -> Links:
     pool = pool.take(np.flatnonzero(~among(pool.pairs, skipped)))
     assert pool.confidence is not None
     log_odds = logit(np.clip(pool.confidence.astype(float), 1e-12, 1 - 1e-12))
+    order = _from_both_sides(log_odds - threshold)[: _LOOKED_AT * count]
     ends = cluster[pool.pairs] if task.pooled else pool.pairs + np.array([0, task.sizes[0]])
-    return pool.take(_spread_out(ends, abs(log_odds - threshold), count))
+    return pool.take(order[_spread_out(ends[order])][:count])
 
 
-def _spread_out(ends: Indices, distance: Floats, count: int) -> Indices:
-    """The nearest rows, with those that repeat an end of a nearer one put back."""
-    order = np.argsort(distance, kind="stable")[: _LOOKED_AT * count]
+def _from_both_sides(margin: Floats) -> Indices:
+    """The rows from the nearest to the threshold, but with a share for each side of it."""
+    order = np.argsort(abs(margin), kind="stable")
+    is_link = margin[order] >= 0
+    on_its_side = np.where(is_link, is_link.cumsum(), (~is_link).cumsum())
+    turn = np.minimum(np.arange(len(order)), _AT_LEAST_EVERY * on_its_side - 1.5)
+    return order[np.argsort(turn, kind="stable")]
+
+
+def _spread_out(ends: Indices) -> Indices:
+    """The rows in order, with those that repeat an end of an earlier one put back."""
     asked: set[int] = set()
-    is_repeat = np.zeros(len(order), bool)
-    for place, pair in enumerate(ends[order].tolist()):
+    is_repeat = np.zeros(len(ends), bool)
+    for place, pair in enumerate(ends.tolist()):
         is_repeat[place] = not asked.isdisjoint(pair)
         if not is_repeat[place]:
             asked.update(pair)
-    return order[np.argsort(is_repeat, kind="stable")[:count]]
+    return np.argsort(is_repeat, kind="stable")

@@ -1,0 +1,90 @@
+"""What a review's answers teach about the pairs that nobody was asked about."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from registers import links_of, person, rows, true_links, who
+from scipy.special import expit
+
+import kgalign
+from kgalign.io.links.review import read_review
+from kgalign.io.log import Log
+from kgalign.linker.lesson import Lesson
+
+
+def housemate(number):
+    """Someone else with this person's family name, street, city and phone."""
+    own, other = person(number), person(number + 5000)
+    name = f"{other['name'].split()[0]} {own['name'].split()[1]}"
+    return {"id": f"{number + 5000}/b/1"} | own | {"name": name, "born": other["born"]}
+
+
+LEFT = rows(range(300), "a")
+RIGHT = [*rows([*range(100), *range(300, 400)], "b"), *map(housemate, range(100, 220))]
+TRUTH = true_links(LEFT, RIGHT)
+
+
+@pytest.fixture(scope="module")
+def first():
+    with kgalign.quiet():
+        return kgalign.align(kgalign.load(LEFT, RIGHT))
+
+
+def answered(run, path, count, audit=False):
+    run.write_review(path, count, audit=audit)
+    asked = read_review(path, Log()).rows.to_pylist()
+    return [
+        {"left": left, "right": right, "decision": "yes" if who(left) == who(right) else "no"}
+        for left, right, *_ in map(dict.values, asked)
+    ]
+
+
+def errors(run):
+    return len(links_of(run) ^ TRUTH)
+
+
+def test_answers_mend_more_errors_than_there_are_answers(first, tmp_path):
+    answers = answered(first, tmp_path / "review.csv", 50, audit=True)
+    updated = first.update(review=answers)
+    afresh = kgalign.align(kgalign.load(LEFT, RIGHT, review=answers))
+    assert errors(first) - max(errors(updated), errors(afresh)) > len(answers)
+
+
+def test_links_are_asked_about_even_if_all_are_sure(first, tmp_path):
+    assert min(first.links["confidence"].to_pylist()) > 0.99
+    asked = {(row["left"], row["right"]) for row in answered(first, tmp_path / "review.csv", 20)}
+    assert 5 <= len(asked & links_of(first)) <= 15
+
+
+def test_a_few_answers_change_only_their_own_links(first, tmp_path):
+    answers = answered(first, tmp_path / "review.csv", 9, audit=True)
+    changed = {row["left"] for row in first.update(review=answers).changes.to_pylist()}
+    assert changed and changed <= {answer["left"] for answer in answers}
+
+
+def test_no_pair_is_asked_about_or_linked_twice_and_the_lesson_is_kept(first, tmp_path):
+    accepted = [{"left": left, "right": right, "decision": "yes"} for left, right in sorted(TRUTH)]
+    answers = accepted[:12] + answered(first, tmp_path / "first.csv", 12)
+    first.update(review=answers, out=tmp_path / "run")
+    run = kgalign.Run.open(tmp_path / "run")
+    assert len(run.links) == len(links_of(run))
+    asked = answered(run, tmp_path / "second.csv", 1000)
+    assert len(asked) == 1000 and not any(answer in asked for answer in answers)
+    assert not {row["left"] for row in asked} & {row["left"] for row in accepted[:12]}
+    assert links_of(kgalign.apply(run, run.result.task)) == links_of(run)
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 1000), st.integers(1, 4))
+def test_a_lesson_finds_the_line_that_the_scores_missed_in_any_number_of_lots(seed, lots):
+    rng = np.random.default_rng(seed)
+    measured, log_odds = rng.normal(1, 2, (3, 4000)), rng.normal(size=4000)
+    slopes, offset = rng.normal(0, 0.4, 3), rng.normal(0, 0.5)
+    same = (rng.random(4000) < expit(log_odds + slopes @ measured + offset)).astype(float)
+    lesson = Lesson.blank(measured.mean(axis=1), np.full(3, 2.0))
+    for lot in np.array_split(np.arange(4000), lots):
+        so_far = log_odds[lot] + lesson.line[0] @ measured[:, lot] + lesson.line[1]
+        lesson = lesson.updated(measured[:, lot], so_far, same[lot])
+    assert lesson.line[0] == pytest.approx(slopes, abs=0.1)
+    assert lesson.line[1] == pytest.approx(offset, abs=0.2)
