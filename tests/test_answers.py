@@ -63,6 +63,27 @@ def test_a_few_answers_change_only_their_own_links(first, tmp_path):
     assert changed and changed <= {answer["left"] for answer in answers}
 
 
+@pytest.mark.parametrize("missed", [0, 10])
+def test_a_list_of_mistakes_teaches_nothing_now_or_later(first, missed):
+    wrong = sorted(links_of(first) - TRUTH)[:30]
+    strangers = [(f"{250 + n}/a/1", f"{300 + n}/b/1") for n in range(missed)]
+    answers = [{"left": left, "right": right, "decision": "no"} for left, right in wrong]
+    answers += [{"left": left, "right": right, "decision": "yes"} for left, right in strangers]
+    run = first.update(review=answers)
+    assert links_of(run) == links_of(first) - {*wrong} | {*strangers}
+    right = [{"left": left, "right": right, "decision": "yes"} for left, right in sorted(TRUTH)]
+    assert links_of(run.update(review=right[:9])) == links_of(run)
+
+
+def test_the_non_matches_in_a_file_of_links_are_no_answers(first):
+    wrong = sorted(links_of(first) - TRUTH)[:30]
+    links = [{"left": left, "right": right, "match": "no"} for left, right in wrong]
+    right = [{"left": left, "right": right, "decision": "yes"} for left, right in sorted(TRUTH)]
+    run = kgalign.align(kgalign.load(LEFT, RIGHT, links=links))
+    assert len(run.result.task.rejected_links) == 30
+    assert len(run.update(review=right[:9]).changes) == 0
+
+
 def test_no_pair_is_asked_about_or_linked_twice_and_the_lesson_is_kept(first, tmp_path):
     accepted = [{"left": left, "right": right, "decision": "yes"} for left, right in sorted(TRUTH)]
     answers = accepted[:12] + answered(first, tmp_path / "first.csv", 12)

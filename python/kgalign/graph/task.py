@@ -10,7 +10,10 @@ from kgalign.graph.knowledge_graph import Indices, KnowledgeGraph, check_indices
 from kgalign.graph.links import distinct_links, no_links, unlinked
 from kgalign.graph.summary import Summary
 
-LINK_SETS = ("seed_links", "validation_links", "test_links", "accepted_links", "rejected_links")
+LINK_SETS = (
+    *("seed_links", "validation_links", "test_links"),
+    *("accepted_links", "rejected_links", "refused_links"),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +30,10 @@ class Task:
     accepted_links: Indices = field(default_factory=no_links)
     """The seed links that came from a review. A split never holds them out."""
     rejected_links: Indices = field(default_factory=no_links)
-    """Pairs that a review ruled out."""
+    """Pairs that are never linked."""
     summary: Summary = field(default_factory=Summary)
+    refused_links: Indices = field(default_factory=no_links)
+    """The rejected pairs that came from a review, and not from a file of links or the graphs."""
 
     def __post_init__(self) -> None:
         for side, graph in (("left", self.left), ("right", self.right)):

@@ -60,18 +60,18 @@ def match_newer(learnt: Learnt, revision: Revision, task: Task, plan: Plan) -> M
     linker = _carried(learnt, moves, prepared)
     if revision.is_large:
         # Found links must not overwrite what known links or answers have taught.
-        taught_itself = len(task.known_links) == len(task.accepted_links) and not len(
-            linker.answered
-        )
+        taught_itself = len(task.known_links) == len(task.accepted_links) and not linker.lesson
         linker = replace(linker, matched=None)
         linker = _settled(linker, prepared, plan.settings.rounds if taught_itself else 0)
+    lesson = linker.lesson
     if len(revision.answers):
         linker = corrected(linker, prepared, revision.answers)
     if (task.pooled or "neighbours" in prepared.evidence) and (
         len(revision.answers) or not revision.is_large
     ):
         linker = _settled(linker, prepared)
-    return revision(replace(link(linker, prepared, plan), trained=trained))
+    matching = replace(link(linker, prepared, plan), trained=trained)
+    return revision(matching, corrected=linker.lesson is not lesson)
 
 
 def prepared_again(learnt: Learnt, moves: Moves, plan: Plan) -> tuple[Prepared, Trained | None]:
@@ -94,8 +94,8 @@ def _carried(learnt: Learnt, moves: Moves, prepared: Prepared) -> Linker:
     """The linker on the old links whose entities are still there."""
     old, task = learnt.linker, prepared.task
     pairs, rows = moves(old.belief.pairs)
-    steady, shortlist, guessed = (
-        moves(links)[0] for links in (old.belief.steady, old.shortlist, old.guessed)
+    steady, shortlist, guessed, answered = (
+        moves(links)[0] for links in (old.belief.steady, old.shortlist, old.guessed, old.answered)
     )
     log_odds, unaided = old.belief.log_odds[rows], old.belief.unaided[rows]
     belief = replace(
@@ -103,10 +103,8 @@ def _carried(learnt: Learnt, moves: Moves, prepared: Prepared) -> Linker:
     )
     if task.pooled:
         belief = replace(belief, clusters=components(moves(old.belief.sure)[0], task.sizes[0]))
-    scorer, shortlist = old.scorer, distinct_links(shortlist, pairs)
-    if scorer and scorer.lesson:
-        scorer = replace(scorer, lesson=scorer.lesson._replace(pairs=moves(old.answered)[0]))
-    linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, scorer=scorer)
+    shortlist = distinct_links(shortlist, pairs)
+    linker = replace(old, belief=belief, shortlist=shortlist, guessed=guessed, answered=answered)
     return linker.knowing(task.known_links)
 
 

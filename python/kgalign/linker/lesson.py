@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from kgalign.graph import Floats, Indices, no_links
+from kgalign.graph import Floats
 
 # The precision of each Gaussian prior. A hundred answers can overfit where a feature's is 1.
 _FEATURE, _BIAS = 2.0, 1.0
@@ -15,8 +15,6 @@ _FEATURE, _BIAS = 2.0, 1.0
 class Lesson(NamedTuple):
     """Bayesian logistic regression, in Laplace's approximation, so that it can be added to."""
 
-    pairs: Indices
-    """The answers that it holds."""
     centre: Floats
     weights: Floats
     """For each feature from its centre, and last the bias."""
@@ -26,7 +24,7 @@ class Lesson(NamedTuple):
     def blank(cls, centre: Floats, scale: Floats) -> Self:
         """`scale` is the size of a large value of each feature."""
         precision = np.diag(np.append(_FEATURE * scale.astype(float) ** 2, _BIAS))
-        return cls(no_links(), centre, np.zeros(len(precision)), precision)
+        return cls(centre, np.zeros(len(precision)), precision)
 
     @property
     def line(self) -> tuple[Floats, float]:

@@ -16,6 +16,7 @@ from kgalign.graph import Floats, Indices, among, distinct_links, no_links
 from kgalign.linker.calibration import Calibration
 from kgalign.linker.candidates import find_candidates
 from kgalign.linker.general import DUPLICATES
+from kgalign.linker.lesson import Lesson
 from kgalign.linker.prepared import Prepared
 from kgalign.linker.scorer import Scorer
 
@@ -51,6 +52,8 @@ class Linker:
     """Whether the left and the right source may have duplicates that are not exact copies."""
     across: bool = False
     """Whether a pool's entities are only paired across sources, as if none had duplicates."""
+    answered: Indices = field(default_factory=no_links)
+    """The pairs whose answers have nothing more to teach it."""
 
     def state(self) -> dict[str, Any]:
         """As arrays, numbers and text."""
@@ -82,9 +85,8 @@ class Linker:
         )
 
     @property
-    def answered(self) -> Indices:
-        """The pairs whose answers its scorer has learnt from."""
-        return self.scorer.lesson.pairs if self.scorer and self.scorer.lesson else no_links()
+    def lesson(self) -> Lesson | None:
+        return self.scorer.lesson if self.scorer else None
 
     def predict(self, prepared: Prepared) -> tuple[Prediction, Comparison]:
         """Score the candidates of the entities that are in no known link. Nothing is fitted."""

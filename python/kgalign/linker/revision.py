@@ -26,7 +26,7 @@ class Revision:
     """From an earlier run's proposals, and the confidence from which they were links."""
 
     def __init__(self, moves: Moves, proposals: Links, threshold: float, answered: Indices) -> None:
-        """`answered` are the pairs that its scorer has learnt from."""
+        """`answered` are those of its linker."""
         self.moves, self._proposals, self._threshold = moves, proposals, threshold
         assert proposals.confidence is not None
         old, new = moves.old, moves.new
@@ -39,7 +39,7 @@ class Revision:
         self.is_large = max(own.mean() for own in changed) > _LARGE or accepted > _OUTWEIGHING * had
         """Whether so much is new that it changes what is learnt, and so how any pair scores."""
         self.answers = unlearnt(new, moves(answered)[0])
-        """Those that the scorer is to learn from, which gives a reason to look at every link."""
+        """Those that the scorer may learn from."""
         self.touched = changed
         """The entities that are new or different, newly judged, or have lost a partner."""
         for name in ("known_links", "rejected_links"):
@@ -52,8 +52,11 @@ class Revision:
         for own, ends in zip(self.touched, pairs.T, strict=True):
             own[ends[ends >= 0]] = True
 
-    def __call__(self, matching: Matching) -> Matching:
-        """The matching's links near whatever has changed, and the earlier ones everywhere else."""
+    def __call__(self, matching: Matching, corrected: bool) -> Matching:
+        """The matching's links near whatever has changed, and the earlier ones everywhere else.
+
+        If answers have `corrected` the scores, that is a reason to look at every link.
+        """
         new, estimate, threshold, task = (
             matching.links,
             matching.estimate,
@@ -70,7 +73,7 @@ class Revision:
         touched = np.concatenate(self.touched[: 2 - task.pooled])
         rivals = matching.candidates.pairs[expit(matching.candidates.score) > FAINT] + shift
         touched[rivals[touched[rivals].any(axis=1)]] = True
-        touched |= len(self.answers) > 0
+        touched |= corrected
         if self.is_large:  # entities that had no link lose nothing by another look
             found = new.pairs[new.confidence >= threshold] + shift
             touched[found[~np.isin(found, old_links + shift).any(axis=1)]] = True
@@ -79,7 +82,7 @@ class Revision:
 
         stays, comes = ~reopened[old.pairs[:, 0]], reopened[new.pairs[:, 0]]
         confidence = new.confidence.copy()
-        if not task.pooled and not len(self.answers):
+        if not task.pooled and not corrected:
             holds = among(new.pairs, old_links) & (confidence >= _REFUTED)
             confidence[holds] = np.maximum(confidence[holds], threshold)
         links = Links(

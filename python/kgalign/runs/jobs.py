@@ -40,6 +40,7 @@ def task_hashes(task: Task) -> dict[str, str]:
             parts[f"{side} names"].append(pa.array(map(" ".join, graph.naming.items())))
         parts[f"{side} images"] = [] if images is None else [images.rows, images.vectors]
     parts |= {name.replace("_", " "): [getattr(task, name)] for name in LINK_SETS}
+    del parts["refused links"]  # they are among the rejected
     hashes = {name: hashlib.sha256() for name in parts}
     for name, columns in parts.items():
         for column in columns:

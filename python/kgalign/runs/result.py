@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kgalign.decide.links import Candidates, Links
 from kgalign.errors import InputError
-from kgalign.graph import Indices, Task
+from kgalign.graph import Indices, Task, no_links
 from kgalign.graph.task import LINK_SETS
 from kgalign.runs import storage
 from kgalign.runs.folder import FORMAT, METRICS, RECORD, STATE, is_run, is_unfinished, recover
@@ -124,7 +124,8 @@ class Result:
         arrays = StoredArrays(state / "matching.safetensors")
         left = storage.read_graph(state / "left")
         graphs = left, left if left.sources else storage.read_graph(state / "right")
-        links: dict[str, Any] = {name: arrays[name] for name in _TASK_LINKS}
+        links: dict[str, Any] = {name: arrays[name] for name in _TASK_LINKS[:-1]}
+        links["refused_links"] = arrays.get("refused_links", no_links())  # not in every run
         contributions = {name: arrays[_CONTRIBUTION + name] for name in record["evidence"]}
         correspondences, metrics = state / "correspondences.parquet", folder / METRICS
         trained = record["trained"]

@@ -129,6 +129,7 @@ def apply_reviews(
             test_links=distinct_links(task.test_links, without=accepted),
             accepted_links=distinct_links(task.accepted_links, accepted, without=overruled),
             rejected_links=distinct_links(task.rejected_links, rejected, without=accepted),
+            refused_links=distinct_links(task.refused_links, rejected, without=accepted),
         )
     return task
 
@@ -141,8 +142,7 @@ def apply_pool_reviews(task: Task, sources: Sequence[SourceLike], log: Log) -> T
             task,
             seed_links=distinct_links(task.seed_links, accepted, without=rejected),
             accepted_links=distinct_links(task.accepted_links, accepted, without=rejected),
-            rejected_links=distinct_links(
-                distinct_links(task.rejected_links, without=accepted), rejected
-            ),
+            rejected_links=distinct_links(task.rejected_links, rejected, without=accepted),
+            refused_links=distinct_links(task.refused_links, rejected, without=accepted),
         )
     return task
