@@ -36,6 +36,7 @@ COMMANDS = [
     "explain run ENTITY",
     "report run",
     "review run --out review.csv",
+    "review run --audit --out audit.csv",
     *(f"export run --format {to} --out links.{to}" for to in ("sameas", "sssom", "oaei")),
     "export run --format embeddings --out vectors.parquet",
     "export run --format scores --pairs test.tsv --out scores.tsv",

@@ -44,7 +44,8 @@ def components(links: Indices, size: int) -> Indices:
 def free_of_duplicates(pairs: Indices, probability: Floats, pool: Cardinality) -> NDArray[np.bool_]:
     """Which sources have hardly any entity with a likely partner in the same source."""
     likely, source = np.concatenate([pairs[probability > 0.5], pool.known]), pool.source[0]
-    within = np.unique(likely[source[likely[:, 0]] == source[likely[:, 1]]])
+    own, other = source[likely].T
+    within = np.unique(likely[own == other])
     return np.bincount(source[within], minlength=len(pool.sizes)) < _RARE_DUPLICATES * pool.sizes
 
 

@@ -158,14 +158,15 @@ def _independence(adjacency: list[csr_array], belief: Belief, rarity: Floats) ->
     ]
     supports = near[0].multiply(near[1]).tocsr()
     pair, neighbour = row_of_entries(supports), supports.indices
-    weight = expit(belief.log_odds) * rarity[belief.pairs[:, 1]]
+    rarity = rarity[belief.pairs[:, 1]]
+    weight = expit(belief.log_odds) * rarity
     total = np.bincount(pair, weight[neighbour], count)
     owed = weight[pair] > _ONLY_SUPPORT * total[neighbour]
     finite = np.isfinite(belief.log_odds)
     aid = np.zeros(count)
     aid[finite] = np.maximum(belief.log_odds[finite] - belief.unaided[finite], 0)
     without = expit(belief.log_odds[neighbour] - owed * aid[neighbour])
-    standing = np.bincount(pair, without * rarity[belief.pairs[neighbour, 1]], count)
+    standing = np.bincount(pair, without * rarity[neighbour], count)
     return np.where(total > 0, standing / np.maximum(total, 1e-9), 1)
 
 

@@ -29,7 +29,8 @@ def image_matrix(
     _normalise(matrix)
 
     both_ways = np.vstack([edges, edges[:, ::-1]])
-    entities, neighbours = both_ways[~present[both_ways[:, 0]] & present[both_ways[:, 1]]].T
+    has_own, has_other = present[both_ways].T
+    entities, neighbours = both_ways[~has_own & has_other].T
     sources = count_matrix(entities, neighbours, (count, count)).sign()
     missing = np.unique(entities)
     for start in range(0, len(missing), _ROWS_A_BLOCK):

@@ -92,7 +92,8 @@ def _inverse_propensities(
     """
 
     def richness(pairs: Indices) -> Floats:
-        return np.log1p(np.minimum(facts[0][pairs[:, 0]], facts[1][pairs[:, 1]]))
+        left, right = pairs.T
+        return np.log1p(np.minimum(facts[0][left], facts[1][right]))
 
     candidates = scored.candidates
     links = candidates.mutual_best(scored.assignment.log_odds)

@@ -135,9 +135,9 @@ def _one_of_each_cluster(
     sources, clusters = task.left.sources, standing.linker.belief.clusters
     assert sources is not None and clusters is not None
     links = rng.permutation(links)
-    links = links[
-        np.argsort(-np.array(sources.sizes)[sources.of_entity[links[:, 1]]], kind="stable")
-    ]
+    led_to = sources.of_entity[links[:, 1]]
+    order = np.argsort(-np.take(sources.sizes, led_to), kind="stable")
+    links = links[order]
     return distinct_links(links[np.unique(clusters[links[:, 0]], return_index=True)[1]])
 
 
