@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection
@@ -308,3 +309,14 @@ def test_what_cannot_be_served_is_refused(run, tmp_path):
     rows = [("left", "right", "decision"), (*named(run.result.task, run.result.found())[0], "no")]
     other = write_rows(tmp_path / "other.csv", rows, ",")
     assert "random sample" in refusal("review", folder, "--serve", "--audit", "--out", other)
+
+
+def test_a_refit_that_fails_is_reported_and_the_questions_go_on(run, tmp_path):
+    """The worker finds no run in the folder."""
+    with closing(Teaching(run, tmp_path, tmp_path / "a.csv", None)) as session:
+        first = session.question()["pairs"][0]
+        session.answer((first["left"]["number"], first["right"]["number"]), "no", "")
+        while (status := session.status())["refitting"]:
+            time.sleep(0.05)
+        assert "is not a run" in status["problem"] and status["latest"]["links"] == len(run.links)
+        assert session.question()["pairs"][0] != first

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from kgalign.errors import InputError
 from kgalign.graph import Indices, both_ways, distinct_links, no_links
 from kgalign.io.links.open_review import DECISIONS, Pair
 from kgalign.review.questions import choose_questions
@@ -18,7 +17,7 @@ from kgalign.runs.result import Result
 from kgalign.serving.cards import Cards
 from kgalign.serving.implied import check_consistent, settled
 from kgalign.serving.session import AHEAD, Session
-from kgalign.serving.worker import RefitError, Worker
+from kgalign.serving.worker import Worker
 
 _CHOSEN = 200  # questions at a time: more than anyone answers during one refit
 
@@ -116,8 +115,8 @@ class Teaching(Session):
             try:
                 self._adopt(worker.refitted() if wanted else self.base)
                 problem = ""
-            except (RefitError, InputError) as error:
-                problem = str(error)
+            except Exception as error:  # The page says so, and the review goes on.
+                problem = str(error) or type(error).__name__
             with self._lock:
                 self._fitted, self._problem = wanted, problem
 

@@ -3,14 +3,17 @@
 import multiprocessing
 import os
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
+from kgalign.errors import InputError
 from kgalign.graph.task import LINK_SETS
 from kgalign.runs import Run
 from kgalign.runs.result import Result
@@ -63,18 +66,20 @@ def _work(pipe: Connection, folder: Path, min_confidence: float, answers: Path) 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to act on
     Thread(target=_end_with_parent, daemon=True).start()
     os.nice(_NICENESS)
-    run = Run.open(folder).with_min_confidence(min_confidence)
-    import_module("kgalign.api")  # torch loads while the first question is being read
+    opened = cache(lambda: Run.open(folder).with_min_confidence(min_confidence))
+    with suppress(InputError):  # The first refit will say so.
+        opened()
+        import_module("kgalign.api")  # torch loads while the first question is being read
     with suppress(EOFError, OSError):
         while True:
             pipe.recv()
-            pipe.send(_refit(run, answers))
+            pipe.send(_refit(opened, answers))
 
 
-def _refit(run: Run, answers: Path) -> Any:
+def _refit(opened: Callable[[], Run], answers: Path) -> Any:
     try:
         with progress.quiet():
-            result = run.update(review=answers).result
+            result = opened().update(review=answers).result
     except Exception as error:  # The page says so, and the review goes on.
         return str(error) or type(error).__name__
     links = {name: getattr(result.task, name) for name in LINK_SETS}

@@ -73,7 +73,8 @@ function auditFigures({ links, precision, low, high, unsure }) {
 function fitFigures({ first, latest }) {
   const { added = 0, removed = 0 } = latest.updated ?? {};
   const rate = (label, name) => {
-    const [was, is] = [first, latest].map(({ estimate }) => percent(estimate?.[name]));
+    // A run that finds no links has an estimate of 0, which says nothing.
+    const [was, is] = [first, latest].map(({ estimate }) => percent(estimate?.[name] || null));
     return figure(label, is, was === is ? "estimated" : `estimated, ${was} at first`);
   };
   return [
