@@ -32,7 +32,9 @@ def runners_up(result: Result, count: int, wanted: Indices | None = None) -> Lin
 
     ends = entity_numbers(result, others.pairs).ravel()
     by_entity = np.argsort(ends, kind="stable")
-    return others.take(np.unique(by_entity[places(ends[by_entity]) < count] // 2))
+    is_best = np.zeros(len(others.pairs), bool)
+    is_best[by_entity[places(ends[by_entity]) < count] // 2] = True
+    return others.take(np.flatnonzero(is_best))
 
 
 def entity_numbers(result: Result, pairs: Indices) -> Indices:

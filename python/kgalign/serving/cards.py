@@ -91,7 +91,7 @@ class Cards:
             for values in (near.score, near.confidence)
         )
         for number, pair in enumerate(described):
-            own = np.isin(self._ends, ends[number])
+            own = (self._ends == ends[number][0]) | (self._ends == ends[number][1])
             pair |= {
                 "score": score[number],
                 "confidence": confidence[number],

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from shlex import join
@@ -19,7 +19,7 @@ from kgalign.runs import Run, report
 from kgalign.serving.cards import Card, Cards
 from kgalign.serving.implied import check_consistent
 
-AHEAD = 16  # cards: making so many takes less time than half as many answers, however quick
+AHEAD = 48  # cards: making half of them takes less time than as many answers, however quick
 
 
 class ConflictError(Exception):
@@ -34,6 +34,7 @@ class Session(ABC):
         self.file = OpenReview(path, run.result.task)
         self._lock = RLock()
         self._background = ThreadPoolExecutor(1)
+        self._preparing: Future[None] | None = None
 
     @abstractmethod
     def _upcoming(self, count: int) -> list[Pair]:
@@ -81,8 +82,9 @@ class Session(ABC):
         with self._current():
             cards, upcoming = self.cards, self._upcoming(AHEAD)
             decisions = self.file.decisions.copy()
-        if not all(pair in cards for pair in upcoming[: AHEAD // 2]):
-            self._background.submit(cards.prepare, upcoming)
+            is_idle = self._preparing is None or self._preparing.done()
+            if is_idle and not all(pair in cards for pair in upcoming[: AHEAD // 2]):
+                self._preparing = self._background.submit(cards.prepare, upcoming)
         if ends is None and not upcoming:
             return None
         card = cards[upcoming[0] if ends is None else self._pair(ends)]

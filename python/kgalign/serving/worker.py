@@ -19,7 +19,7 @@ from kgalign.runs import Run
 from kgalign.runs.result import Result
 from kgalign.runtime import progress
 
-_NICENESS = 10  # where the cores are few, the server and the browser go first
+_NICENESS = 19  # where the cores are few, the server and the browser go first
 # All that the page reads of a result, but for the graphs, which answers don't change.
 _CHANGING = ("record", "proposals", "candidates", "linker", "correspondences", "curves", "metrics")
 

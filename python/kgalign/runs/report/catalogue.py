@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from kgalign.decide.links import Links
 from kgalign.graph import Indices, distinct_links
-from kgalign.runs.report.encoding import rounded
+from kgalign.runs.report.encoding import as_one_text, rounded
 from kgalign.runs.result import Result
 from kgalign.runs.runners_up import entity_numbers, runners_up
 from kgalign.runs.tables import names_of
@@ -71,8 +71,8 @@ def catalogue_of(result: Result, listed: Listed) -> dict[str, Any]:
     graphs = [task.left] if task.pooled else [task.left, task.right]
     left, right = entity_numbers(result, links.pairs).T
     return {
-        "identifiers": pa.chunked_array([graph.identifiers for graph in graphs]),
-        "names": pa.chunked_array([names_of(graph) for graph in graphs]).fill_null(""),
+        "identifiers": as_one_text(pa.chunked_array([graph.identifiers for graph in graphs])),
+        "names": as_one_text(pa.chunked_array([names_of(graph) for graph in graphs])),
         "left": left,
         "right": right,
         "score": rounded(links.score, 3),

@@ -1,14 +1,19 @@
 // A run's entities and listed pairs, and what each of them is at the chosen threshold.
 
-const range = (from, to) => Array.from({ length: to - from }, (_, i) => from + i);
+function range(from, to) {
+  const numbers = new Array(to - from);
+  for (let i = from; i < to; i++) numbers[i - from] = i;
+  return numbers;
+}
 
 // An entity has the first of these that one of its pairs gives it.
 const STATUSES = ["seed", "accepted", "linked", "unsure", "unlinked"];
 const isLink = (status) => STATUSES.slice(0, 3).includes(status);
 
 class Catalogue {
-  constructor(summary, data) {
-    Object.assign(this, data);
+  constructor(summary, { identifiers, names, ...pairs }) {
+    const split = ({ joined, separator }) => joined.split(separator);
+    Object.assign(this, pairs, { identifiers: split(identifiers), names: split(names) });
     this.summary = summary;
     this.pooled = summary.sources[0].side === null;
     this.size = this.identifiers.length;

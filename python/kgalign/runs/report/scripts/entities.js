@@ -28,19 +28,22 @@ function entityRow(report, number) {
 
 // Those with no link come first, from the one whose candidate is best.
 function likeliestFirst(catalogue) {
+  const { left, right, rows, size } = catalogue;
   const [statuses, unsure] = [catalogue.statuses(), STATUSES.indexOf("unsure")];
-  const seen = new Uint8Array(catalogue.size);
-  const order = [];
-  const add = (entity) => seen[entity] || (seen[entity] = 1, order.push(entity));
-  const addIfAlone = (entity) => statuses[entity] >= unsure && add(entity);
-  for (const [from, to] of [[catalogue.keptEnd, catalogue.rows.proposed[1]], catalogue.rows.candidate]) {
+  const [order, seen] = [new Int32Array(size), new Uint8Array(size)];
+  let length = 0;
+  function add(entity, leastStatus) {
+    if (seen[entity] || statuses[entity] < leastStatus) return;
+    seen[entity] = 1;
+    order[length++] = entity;
+  }
+  for (const [from, to] of [[catalogue.keptEnd, rows.proposed[1]], rows.candidate]) {
     for (let row = from; row < to; row++) {
-      addIfAlone(catalogue.left[row]);
-      addIfAlone(catalogue.right[row]);
+      add(left[row], unsure);
+      add(right[row], unsure);
     }
   }
-  for (let entity = 0; entity < catalogue.size; entity++) addIfAlone(entity);
-  for (let entity = 0; entity < catalogue.size; entity++) add(entity);
+  for (const least of [unsure, 0]) for (let entity = 0; entity < size; entity++) add(entity, least);
   return order;
 }
 
@@ -65,7 +68,7 @@ function drawEntities(report) {
     if (query) entities = ranked(entities.filter((entity) => query.has(entity)), query.rank);
 
     const counts = STATUSES.map(() => 0);
-    for (const entity of entities) counts[statuses[entity]]++;
+    for (let i = 0; i < entities.length; i++) counts[statuses[entities[i]]]++;
     for (const option of statusList.options) {
       const { value } = option;
       const label = value === "any" ? "Any status" : value[0].toUpperCase() + value.slice(1);

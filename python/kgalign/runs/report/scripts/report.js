@@ -9,7 +9,7 @@ async function drawReport(load, action = null) {
     catalogue,
     action,
     evidence: once(() => load("evidence")),
-    finder: new Finder(catalogue.size, (entity) => [data.identifiers[entity], data.names[entity]]),
+    finder: new Finder(catalogue.size, (entity) => [catalogue.identifiers[entity], catalogue.names[entity]]),
     folder: quoted(summary.folder),
     preparation: summary.preparation ?? "",
   };

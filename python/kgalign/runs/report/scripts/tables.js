@@ -20,7 +20,7 @@ function pagedTable(table, pager, size, makeRow) {
   const next = html("button", { click: () => draw(start + size) }, "Next");
   function draw(from) {
     start = from;
-    const page = items.slice(start, start + size);
+    const page = [...items.slice(start, start + size)];
     showRows(table, page.map(makeRow));
     const range = `${whole(start + 1)}–${whole(start + page.length)} of ${whole(items.length)}`;
     status.textContent = page.length ? range : empty;
