@@ -1,6 +1,8 @@
 """What the page shows of a question: the pair, its rivals, and the evidence for each."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from threading import Lock
 from typing import Any
 
@@ -50,17 +52,17 @@ class Cards:
             asked = np.array(new, np.int64)
             near = self._near(asked)
             groups = [self._with_rivals(pair, near) for pair in asked]
+            described = iter(self._described(np.concatenate(groups), near))
             for pair, group, evidence in zip(
                 new, groups, evidence_of(self.basis, groups, IN_FULL), strict=True
             ):
                 if self._blind:
                     evidence["contributions"] = []
-                self._made[pair] = {"pairs": self._described(group, near), "evidence": evidence}
+                self._made[pair] = {"pairs": [*islice(described, len(group))], "evidence": evidence}
 
     def _near(self, asked: Indices) -> Links:
         """The pairs that share an entity with a question: its links, then its runners-up."""
-        touching = np.isin(self._ends, entity_numbers(self.result, asked)).any(axis=1)
-        links = self._links.take(np.flatnonzero(touching))
+        links = self._links.take(self._touching(asked))
         others = runners_up(self.result, RUNNERS_UP + 1, asked)  # as one may be the question
         return Links(
             np.concatenate([links.pairs, others.pairs]),
@@ -90,36 +92,41 @@ class Cards:
             rounded(np.append(np.asarray(values, float), np.nan)[rows], 3).to_pylist()
             for values in (near.score, near.confidence)
         )
-        for number, pair in enumerate(described):
-            own = (self._ends == ends[number][0]) | (self._ends == ends[number][1])
+        statuses, partners = self._statuses(pairs), self._partners(pairs)
+        for number, (pair, own) in enumerate(zip(described, ends, strict=True)):
+            outside = (next((e for e in partners[end] if e not in own), None) for end in own)
             pair |= {
                 "score": score[number],
                 "confidence": confidence[number],
-                "status": self._status(pairs[number : number + 1], own),
-                "taken_by": [self._partner(end, own) for end in ends[number]],
+                "status": statuses[number],
+                "taken_by": [None if other is None else self._entity(other) for other in outside],
             }
         return described
 
-    def _status(self, pair: Indices, own: np.ndarray) -> str:
-        """`own` says which ends of the links are the pair's entities."""
-        task = self.result.task
-        given = {
-            "rejected": task.rejected_links,
-            "accepted": task.accepted_links,
-            "seed": task.known_links,
-        }
-        for status, links in given.items():
-            if among(pair, links[links[:, 0] == pair[0, 0]])[0]:
-                return status
-        rows = np.flatnonzero(own[:, 0] & own[:, 1])
-        return "candidate" if not len(rows) else "linked" if rows[0] < self._kept else "unsure"
+    def _touching(self, pairs: Indices) -> Indices:
+        """The rows of the links that share an entity with one of the pairs."""
+        return np.flatnonzero(np.isin(self._ends, entity_numbers(self.result, pairs)).any(axis=1))
 
-    def _partner(self, entity: int, own: np.ndarray) -> dict[str, Any] | None:
-        """What the entity is linked to, outside the pair."""
-        rows = np.flatnonzero((own[:, 0] != own[:, 1])[: self._kept])
-        links = self._ends[rows]
-        others = links[:, ::-1][links == entity]
-        return self._entity(int(others[0])) if len(others) else None
+    def _statuses(self, pairs: Indices) -> list[str]:
+        task, rows = self.result.task, self._touching(pairs)
+        found = lookup_either_way(task, pairs, self._links.pairs[rows])
+        in_order = {
+            "rejected": among(pairs, task.rejected_links),
+            "accepted": among(pairs, task.accepted_links),
+            "seed": among(pairs, task.known_links),
+            "candidate": found < 0,
+            "linked": found < np.searchsorted(rows, self._kept),
+        }
+        statuses: list[str] = np.select([*in_order.values()], [*in_order], "unsure").tolist()
+        return statuses
+
+    def _partners(self, pairs: Indices) -> dict[int, list[int]]:
+        """What each of the pairs' entities is linked to."""
+        rows, partners = self._touching(pairs), defaultdict(list)
+        for one, other in self._ends[rows[rows < self._kept]].tolist():
+            partners[one].append(other)
+            partners[other].append(one)
+        return partners
 
     def _entity(self, number: int) -> dict[str, Any]:
         task = self.result.task

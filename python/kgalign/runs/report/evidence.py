@@ -37,13 +37,15 @@ def evidence_of(basis: Basis, groups: Sequence[Indices], extent: Extent) -> list
     """
     pairs, ends = np.concatenate(groups), np.cumsum([0, *map(len, groups)]).tolist()
     contributions = _contributions(basis.result, pairs)
-    values = values_side_by_side(basis, pairs, extent.rows)
-    neighbours = neighbours_side_by_side(basis, pairs, extent.rows)
+    values, neighbours = (
+        _abridged(side_by_side(basis, pairs, extent.rows), extent.characters)
+        for side_by_side in (values_side_by_side, neighbours_side_by_side)
+    )
     return [
         {
             "contributions": [(name, part[start:end]) for name, part in contributions],
-            "values": _columns(values, start, end, extent),
-            "neighbours": _columns(neighbours, start, end, extent),
+            "values": _columns(values, start, end, extent.rows),
+            "neighbours": _columns(neighbours, start, end, extent.rows),
         }
         for start, end in pairwise(ends)
     ]
@@ -55,21 +57,28 @@ def shortened(texts: pa.ChunkedArray, characters: int) -> pa.ChunkedArray:
     return pc.if_else(pc.greater(pc.utf8_length(texts), characters), cut, texts)
 
 
-def _columns(counted: Counted, start: int, end: int, extent: Extent) -> dict[str, Any]:
+def _abridged(counted: Counted, characters: int) -> Counted:
+    table, counts = counted
+    for name in (f"{side}_text" for side in SIDES):
+        texts = shortened(table[name], characters)
+        table = table.set_column(table.column_names.index(name), name, texts)
+    return table, counts
+
+
+def _columns(counted: Counted, start: int, end: int, most: int) -> dict[str, Any]:
     """`cells` has four numbers of `texts` a row, and `counts` a number for each verdict a pair."""
     table, counts = counted
     first, last = np.searchsorted(table["pair"].to_numpy(), [start, end])
-    table, counts, columns = table[first:last], counts[start:end], []
-    for side in SIDES:
-        columns += [table[f"{side}_label"], shortened(table[f"{side}_text"], extent.characters)]
+    table, counts = table[first:last], counts[start:end]
+    columns = [table[f"{side}_{part}"] for side in SIDES for part in ("label", "text")]
     chunks = [chunk for column in columns for chunk in column.chunks]
     encoded = pa.chunked_array(chunks, pa.string()).combine_chunks().dictionary_encode()
     return {
         "texts": encoded.dictionary,
         "cells": encoded.indices.fill_null(-1).to_numpy().reshape(len(columns), -1).T.ravel(),
-        "starts": np.append(0, np.minimum(counts, extent.rows).sum(axis=1).cumsum()),
+        "starts": np.append(0, np.minimum(counts, most).sum(axis=1).cumsum()),
         "counts": counts.ravel(),
-        "most": extent.rows,
+        "most": most,
     }
 
 
