@@ -19,7 +19,9 @@ from kgalign.runs import Run
 from kgalign.runs.result import Result
 from kgalign.runtime import progress
 
-_NICENESS = 19  # where the cores are few, the server and the browser go first
+# Where the cores are few, the server and the browser go first. A refit still gets a quarter of a
+# busy core, where the lowest priority would leave it a seventieth.
+_NICENESS = 5
 # All that the page reads of a result, but for the graphs, which answers don't change.
 _CHANGING = ("record", "proposals", "candidates", "linker", "correspondences", "curves", "metrics")
 
