@@ -74,6 +74,11 @@ class Page:
 
         self.find(selector).send_keys(Keys.CONTROL, "a", Keys.NULL, text or Keys.BACKSPACE)
 
+    def paste(self, selector, text):
+        """In one step, where typing would redraw the page at each key."""
+        self.run("const e = document.querySelector(arguments[0]); e.focus(); e.select()", selector)
+        self.browser.execute_cdp_cmd("Input.insertText", {"text": text})
+
     def press(self, *keys):
         """Characters, or the names of other keys such as "TAB", wherever the focus is."""
         from selenium.webdriver import ActionChains, Keys

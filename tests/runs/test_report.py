@@ -200,7 +200,7 @@ def test_on_a_phone_nothing_overlaps_and_a_finger_reads_the_charts(open_report, 
 
 def test_a_link_can_be_found_and_opened(open_report, run):
     page, link = open_report(run), run.links.to_pylist()[20]
-    page.type("#search", f"{link['left'][7:].upper()} {link['right'][7:]}")
+    page.paste("#search", f"{link['left'][7:].upper()} {link['right'][7:]}")
     (row,) = page.texts("#links .link")
     assert link["left"] in row and link["right"] in row
 
@@ -231,7 +231,7 @@ def test_every_entity_has_its_status(open_report, doubtful, task):
         assert (listed(page, "entity"), {*page.texts("#entities .badge")}) == (count, {status})
     page.choose("#status", "any")
     for status, entity in zip(counts, task.left.entities.take(examples).to_pylist(), strict=True):
-        page.type("#search", entity)
+        page.paste("#search", entity)
         assert page.texts("#entities .badge")[0] == status
         assert entity in page.texts("#entities td")[0]
 
@@ -257,10 +257,21 @@ def test_accepted_links_are_counted_once_and_an_update_keeps_its_sources_names(o
     tiles = {label: value for label, value, _ in page.figures("#tiles")}
     assert (tiles["Seed links"], tiles["Accepted in review"]) == ("1", "1")
     assert tiles["New links"] == str(len(newer.links) - 1)
-    for heading, side, file in zip(
-        page.texts("#links th"), ("Left", "Right"), ("atlas", "gazetteer"), strict=False
-    ):
-        assert heading.startswith(f"{side}: ") and heading.endswith(f"{file}.csv")
+    assert page.texts("#links th")[:2] == ["Left: atlas.csv", "Right: gazetteer.csv"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "labels"),
+    [
+        (("/data/2020/shops.csv", "/data/2026/shops.csv"), ("2020/shops.csv", "2026/shops.csv")),
+        (("dbp15k/zh_en", "dbp15k/zh_en"), ("zh.example.org", "example.org")),
+        ((None, None), ("zh.example.org", "example.org")),
+        ((None, "in/shops.csv"), ("", "shops.csv")),
+    ],
+)
+def test_the_two_sides_have_short_labels_that_differ(paths, labels):
+    examples = "http://zh.example.org/1", "http://example.org/1"
+    assert tuple(report.summary._told_apart(paths, examples)) == labels
 
 
 def test_the_links_that_no_test_link_judges_are_counted(open_report, run, task):
@@ -283,10 +294,12 @@ def test_a_correspondence_has_a_true_example_and_can_be_found(open_report, run, 
             assert (subject, row[("left", "right")[side]], thing) in true
 
     page, row = open_report(run), next(row for row in rows if row["kind"] == "relation")
-    page.type("#matched-search", f"{row['left']} {row['right']}")
+    page.paste("#matched-search", f"{row['left']} {row['right']}")
     cells = page.texts("#matched tr:first-child td")
     assert " → ".join(row["example"][0]) in cells[0]
     assert cells[-1] == f"{row['support']} edges"
+    page.paste("#matched-search", " ".join(row["example"][0]))
+    assert cells[0] in page.texts("#matched td")
 
 
 def test_a_large_report_is_packed_and_says_what_it_leaves_out(open_report, run, monkeypatch):
@@ -340,7 +353,7 @@ def test_a_stored_run_has_a_report(open_report, name):
     run = kgalign.Run.open(STORED / name)
     page = open_report(run)
     assert listed(page) == len(run.links)
-    page.type("#search", run.links["left"][0].as_py())
+    page.paste("#search", run.links["left"][0].as_py())
     page.find("#entities .entity").click()
     assert page.until(lambda: page.texts("#entities details[open] .facts"))
     mates = run.explain(run.links["left"][0].as_py())[0].cluster

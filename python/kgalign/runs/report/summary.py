@@ -1,6 +1,9 @@
 """What a report says of the run as a whole."""
 
 import math
+import re
+from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -31,18 +34,32 @@ def summary_of(basis: Basis, listed: Listed) -> dict[str, Any]:
 
 
 def sources_of(result: Result) -> list[dict[str, Any]]:
-    """Each source's `side` if it has one, its `name` if that is known, `size` and an `example`."""
+    """Each source's `side` and `name` if it has them, a short `label`, `size` and an `example`."""
     task = result.task
     sides: list[str | None]
     if pool := task.left.sources:
         sides, names, sizes = [None] * len(pool.names), pool.names, pool.sizes
         examples = task.left.identifiers.take(np.cumsum(sizes) - sizes).to_pylist()
+        labels = list(names)
     else:
         sides, sizes = ["Left", "Right"], task.sizes
         names = result.record["inputs"].get("sides", (None, None))
         examples = [graph.identifiers[0].as_py() for graph in (task.left, task.right)]
-    rows = zip(sides, names, sizes, examples, strict=True)
-    return [dict(zip(("side", "name", "size", "example"), row, strict=True)) for row in rows]
+        labels = [
+            f"{side}: {own}" if own else str(side)
+            for side, own in zip(sides, _told_apart(names, examples), strict=True)
+        ]
+    columns = {"side": sides, "name": names, "label": labels, "size": sizes, "example": examples}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _told_apart(paths: Sequence[str | None], examples: Sequence[str]) -> list[str]:
+    """The shortest ends of the two paths that differ, or else the hosts of the two IRIs."""
+    parts = [PurePath(path or "").parts for path in paths]
+    lengths = range(1, max(map(len, parts)) + 1)
+    ends = ([str(PurePath(*own[-n:])) if own else "" for own in parts] for n in lengths)
+    hosts = [host[1] if (host := re.match(r"\w+://([^/]+)", iri)) else "" for iri in examples]
+    return next((own for own in (*ends, hosts) if own[0] != own[1]), ["", ""])
 
 
 def _cuts(result: Result) -> list[dict[str, Any]]:

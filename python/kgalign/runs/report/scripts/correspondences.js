@@ -4,7 +4,8 @@ function correspondenceRow({ kind, inverse, left, right, weight, support, exampl
   const isRelation = kind === "relation";
   const side = (identifier, i) => {
     const [subject, object] = i && inverse ? (example?.[i].toReversed() ?? []) : (example?.[i] ?? []);
-    const fact = example && [text(subject), isRelation ? " → " : ": ", text(object)];
+    const owner = (isRelation || subject !== object) && [text(subject), isRelation ? " → " : ": "];
+    const fact = example && [owner, text(object)];
     return cell(named({ name: short(identifier), identifier }), fact && html("span", { class: "example" }, fact));
   };
   return html("tr", {}, [
@@ -29,7 +30,7 @@ function drawCorrespondences(report) {
   const table = byId("matched");
   headSides(table, report, ["Of one entity", "Of the other"]);
   const rows = correspondences.toSorted((a, b) => b.support - a.support);
-  const finder = new Finder(rows.length, (i) => [rows[i].left, rows[i].right]);
+  const finder = new Finder(rows.length, (i) => present([rows[i].left, rows[i].right, rows[i].example]));
   const show = pagedTable(table, byId("matched-pages"), 8, (i) => correspondenceRow(rows[i]));
   bind(byId("matched-search"), "relation");
   watch(table, ["relation"], () => {

@@ -32,9 +32,13 @@ function named({ name, identifier }) {
   return [text(name), html("span", { class: "identifier" }, text(identifier))];
 }
 
-// A shell command, and a button that copies it.
+// A shell command whose lines break between its words, and not at an option's hyphens.
+const shellWords = (line) =>
+  html("code", {}, line.split(/(\s+)/).map((part, i) => (i % 2 ? part : html("span", {}, part))));
+
+// The same, and a button that copies it.
 function command(line) {
-  const code = html("code", {}, line);
+  const code = shellWords(line);
   async function click({ target }) {
     getSelection().selectAllChildren(code);
     await navigator.clipboard?.writeText(line).then(() => (target.textContent = "Copied"), () => {});

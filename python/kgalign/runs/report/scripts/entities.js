@@ -55,7 +55,7 @@ function drawEntities(report) {
   statusList.append(...["any", ...offered].map((value) => html("option", { value })));
   sourceList.append(
     html("option", { value: "any" }, "Any source"),
-    ...summary.sources.map((source, value) => html("option", { value }, sourceLabel(source))),
+    ...summary.sources.map((source, value) => html("option", { value }, source.label)),
   );
   sourceList.hidden = summary.sources.length === 1;
   bind(statusList, "status");

@@ -8,7 +8,6 @@ const percent = (value) => (value == null ? "–" : `${(100 * value).toFixed(1)}
 // An IRI's last part that is more than a number, for each step of a path.
 const short = (identifier) => identifier.replace(/(?:^|(?<= > ))\w+:\/\/\S*[/#](?=[^/#\d])/g, "");
 const called = ({ name, identifier }) => name || identifier;
-const sourceLabel = ({ side, name }) => [side, name].filter(Boolean).join(": ");
 
 // One word of a POSIX shell, which no command takes for an option.
 function quoted(word) {

@@ -2,7 +2,7 @@
 
 // The first two columns of a table are the two sides. A pool has none.
 function headSides(table, { catalogue, summary }, inPool) {
-  const labels = catalogue.pooled ? inPool : summary.sources.map(sourceLabel);
+  const labels = catalogue.pooled ? inPool : summary.sources.map(({ label }) => label);
   labels.forEach((label, i) => table.tHead.rows[0].cells[i].append(text(label)));
 }
 
@@ -33,7 +33,7 @@ function drawLinks(report) {
   const meaning = summary.cuts.length
     ? " is the log-odds of a link: 0 is even, and +3 is 20 to 1. "
     : " is the matcher's similarity: higher is closer. ";
-  const review = ["To accept or reject links, run ", html("code", {}, `kgalign review ${report.folder} --serve`), "."];
+  const review = ["To accept or reject links, run ", shellWords(`kgalign review ${report.folder} --serve`), "."];
   put("links-note", "The ", term("score"), meaning, "Open a link for its evidence and runners-up. ", !report.action && review);
   headSides(table, report, ["Entity", "Merged with"]);
   const show = pagedTable(table, byId("link-pages"), 15, (row) => linkRow(report, row));

@@ -3,7 +3,7 @@
 function drawSources({ summary: { sources, record } }) {
   const line = (source) =>
     html("li", {}, [
-      text(sourceLabel(source), { class: "strong" }),
+      text(present([source.side, source.name]).join(": "), { class: "strong" }),
       html("span", { class: "muted" }, ` · ${counted(source.size, "entity", "entities")}, such as `),
       text(source.example, { class: "muted" }),
     ]);
@@ -19,7 +19,7 @@ function drawOmissions({ summary: { counts, unexplained, runners_up }, folder })
   ]);
   if (!omitted.length) return;
   const words = `This page has every entity and every link. It leaves out ${new Intl.ListFormat("en").format(omitted)}. `;
-  const explain = html("code", {}, `kgalign explain ${folder} ENTITY`);
+  const explain = shellWords(`kgalign explain ${folder} ENTITY`);
   byId("warnings").append(html("p", { id: "omissions", class: "notice" }, words, explain, " has them."));
 }
 
@@ -84,7 +84,7 @@ function drawTraining({ summary: { curves } }) {
 }
 
 function drawMetrics({ summary: { metrics } }) {
-  const protocols = { test_pool: "The test entities", all_entities: "Every unlinked entity" };
+  const protocols = { test_pool: "The test entities", all_entities: "All but the seeds" };
   const rows = Object.entries(protocols).flatMap(([protocol, label]) =>
     Object.entries(metrics?.[protocol] ?? {}).map(([direction, values]) => {
       const numbers = Object.values(values).map((value) => numberCell(fixed(value)));

@@ -11,7 +11,7 @@ const IN_THE_RUN = {
 
 function entityHeading(entity, takenBy) {
   return html("div", {}, [
-    html("h3", {}, text(sourceLabel(entity.source))),
+    html("h3", {}, text(entity.source.label)),
     html("div", { class: "name" }, named(entity)),
     takenBy && muted("Now linked to ", text(called(takenBy)), text(takenBy.name ? ` (${takenBy.identifier})` : "")),
   ]);
