@@ -1,15 +1,21 @@
 """What a review's answers teach about the pairs that nobody was asked about."""
 
+from dataclasses import replace
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
+from command_line import FEW_EPOCHS, FEW_ROUNDS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from registers import links_of, person, rows, true_links, who
 from scipy.special import expit
 
 import kgalign
+from kgalign.graph import among
 from kgalign.io.links.review import read_review
 from kgalign.io.log import Log
+from kgalign.linker import schedule
 from kgalign.linker.lesson import Lesson
 
 
@@ -94,6 +100,28 @@ def test_no_pair_is_asked_about_or_linked_twice_and_the_lesson_is_kept(first, tm
     assert len(asked) == 1000 and not any(answer in asked for answer in answers)
     assert not {row["left"] for row in asked} & {row["left"] for row in accepted[:12]}
     assert links_of(kgalign.apply(run, run.result.task)) == links_of(run)
+
+
+@pytest.mark.parametrize(("seeds", "corrects"), [(60, True), (0, False)])
+def test_an_answer_trains_the_model_or_corrects_the_scores_but_not_both(
+    monkeypatch, seeds, corrects
+):
+    task = kgalign.synthetic_pair(150, seed_ratio=0, names=False, values=False)
+    accepted, given = task.test_links[:12], task.test_links[: 12 + seeds]
+    wrong = np.column_stack([task.test_links[-12:, 0], task.test_links[-13:-1, 1]])
+    task = replace(
+        task.blind(),
+        seed_links=given,
+        accepted_links=accepted,
+        rejected_links=wrong,
+        refused_links=wrong,
+    )
+    train, correct = Mock(wraps=schedule.train), Mock(wraps=schedule.corrected)
+    monkeypatch.setattr(schedule, "train", train)
+    monkeypatch.setattr(schedule, "corrected", correct)
+    kgalign.align(task, settings=FEW_EPOCHS | FEW_ROUNDS)
+    assert correct.called == corrects
+    assert among(accepted, train.call_args.args[1]).sum() == (0 if corrects else 12)
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)

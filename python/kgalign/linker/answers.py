@@ -23,9 +23,13 @@ _LEAST_OF_EACH = 0.1  # the share of yeses and of noes; with less, only one kind
 _MOST_OVERTURNED = 0.8  # even at the threshold about half are; with more, only mistakes were
 
 
+def all_answers(task: Task) -> Indices:
+    return distinct_links(task.accepted_links, task.refused_links)
+
+
 def unlearnt(task: Task, learnt: Indices) -> Indices:
     """The task's other answers, if there are enough to learn from."""
-    answers = task.once(distinct_links(task.accepted_links, task.refused_links, without=learnt))
+    answers = task.once(distinct_links(all_answers(task), without=learnt))
     return answers if len(answers) >= _FEWEST else answers[:0]
 
 
@@ -38,7 +42,7 @@ def corrected(linker: Linker, prepared: Prepared, new: Indices) -> Linker:
     told = replace(linker, answered=distinct_links(linker.answered, new))
     linker = linker.knowing(distinct_links(task.known_links, without=task.accepted_links))
     comparison = linker.compare(prepared)
-    answered = distinct_links(task.accepted_links, task.refused_links)
+    answered = all_answers(task)
     scored = linker.score(prepared, comparison, linker.search(prepared, comparison))
     candidates = PairSet(distinct_links(scored.candidates.pairs, answered), task.sizes)
     score = np.empty(len(candidates), np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 
 from kgalign import models, ops
 from kgalign.graph import Indices, Task, among, both_ways, distinct_links, no_links
-from kgalign.linker.answers import corrected, unlearnt
+from kgalign.linker.answers import all_answers, corrected, unlearnt
 from kgalign.linker.base import Plan
 from kgalign.linker.calibration import calibrate, hold_back
 from kgalign.linker.duplicates import find_duplicated
@@ -33,6 +33,7 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
     """
     settings, rng, trained = plan.settings, np.random.default_rng(plan.seed), None
     anchors, held = hold_back(task, settings.held_back, rng)
+    answers = unlearnt(task, no_links())
     standing = Standing.start(prepared, anchors, plan.duplicated)
     if task.left.sources and len(task.left.sources.sizes) > 1 and "neighbours" in prepared.evidence:
         standing = _spread_across(standing, prepared, held, settings.rounds)
@@ -50,6 +51,11 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
             taught = _one_of_each_cluster(taught, standing, task, rng)
             guessed = both_ways(taught[~among(taught, anchors)])
         if len(taught) and models.adds_evidence(plan.model, task, plan.without):
+            # A model repeats what it was taught, so an answer either trains it or tests the scores.
+            if len(answers) and among(taught, task.accepted_links).mean() < 0.5:
+                taught = distinct_links(taught, without=task.accepted_links)
+            else:
+                standing, answers = standing.having(answered=all_answers(task)), answers[:0]
             trained = train(task, taught, plan)
             prepared.add_model(trained.embeddings, guessed)
             standing = standing.having(guessed=guessed)
@@ -58,9 +64,7 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
             progress.say(f"Going on without {plan.model}, which has nothing to learn from here.")
 
     linker = _finished(standing, prepared, held, settings.final_rounds)
-    if len(answers := unlearnt(task, no_links())):
-        linker = corrected(linker, prepared, answers)
-    return linker, trained
+    return corrected(linker, prepared, answers) if len(answers) else linker, trained
 
 
 def fit_to_model(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trained]:
@@ -68,7 +72,7 @@ def fit_to_model(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, mo
     anchors, held = hold_back(task, plan.settings.held_back, np.random.default_rng(plan.seed))
     trained = train(task, distinct_links(anchors, without=task.validation_links), plan)
     prepared.add_model(trained.embeddings, anchors[:0])
-    standing = Standing.start(prepared, anchors, sinkhorn=True)
+    standing = Standing.start(prepared, anchors, sinkhorn=True).having(answered=all_answers(task))
     return _finished(settle("with-model", standing, prepared, held, 2), prepared, held, 1), trained
 
 
