@@ -12,6 +12,7 @@ import argparse
 import re
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,10 @@ def links_of(run: kgalign.Run) -> set[Pair]:
     return set(zip(run.links["left"].to_pylist(), run.links["right"].to_pylist(), strict=True))
 
 
+def in_scope(pair: Iterable[str], job: Job) -> bool:
+    return job.scope is None or not job.scope.isdisjoint(pair)
+
+
 def judged(table: pa.Table, job: Job) -> list[dict[str, str]]:
     return [
         pair | {"decision": "yes" if (pair["left"], pair["right"]) in job.truth else "no"}
@@ -54,16 +59,26 @@ def judged(table: pa.Table, job: Job) -> list[dict[str, str]]:
     ]
 
 
-def answered(run: kgalign.Run, job: Job, count: int, audit: bool = False) -> list[dict[str, str]]:
+def written(run: kgalign.Run, count: int, audit: bool = False) -> pa.Table:
     with tempfile.TemporaryDirectory() as folder:
         run.write_review(path := Path(folder, "review.csv"), count, audit=audit)
-        return judged(read_review(path, Log()).rows, job)
+        return read_review(path, Log()).rows
+
+
+def first_answers(table: pa.Table, job: Job, count: int) -> list[dict[str, str]]:
+    """The reviewer passes over the pairs that the truth can't judge."""
+    return [answer for answer in judged(table, job) if in_scope(answer.values(), job)][:count]
+
+
+def answered(run: kgalign.Run, job: Job, count: int) -> list[dict[str, str]]:
+    asked = count if job.scope is None else len(run.candidates)
+    return first_answers(written(run, asked), job, count)
 
 
 def audit_covers(run: kgalign.Run, job: Job, seed: int) -> bool:
     record = run.record | {"config": run.record["config"] | {"seed": seed}}
     run = kgalign.Run(replace(run.result, record=record))
-    audit = run.audit(answered(run, job, ROUNDS * QUESTIONS, audit=True))
+    audit = run.audit(judged(written(run, ROUNDS * QUESTIONS, audit=True), job))
     precision = len(links_of(run) & job.truth) / len(run.links)
     return audit.low - 1e-9 <= precision <= audit.high + 1e-9
 
@@ -79,11 +94,11 @@ def by_hand(links: set[Pair], answers: list[dict[str, str]], plural: bool) -> se
 
 def measure(name: str, job: Job, model: str | None) -> Figures:
     def errors(links: set[Pair]) -> int:
-        return sum(job.scope is None or not job.scope.isdisjoint(p) for p in links ^ job.truth)
+        return sum(in_scope(pair, job) for pair in links ^ job.truth)
 
     run = first = kgalign.align(job.task, model=model, **job.options)
     answers = answered(first, job, ROUNDS * QUESTIONS)
-    doubtful = judged(first.links[-ROUNDS * QUESTIONS :], job)
+    doubtful = first_answers(first.links[::-1], job, ROUNDS * QUESTIONS)
     plural = bool(first.record["duplicates"])
     edited = [by_hand(links_of(first), own, plural) for own in (doubtful, answers)]
     for _ in range(ROUNDS):
