@@ -5,11 +5,14 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
+from kgalign.features.sparse import count_matrix
 from kgalign.ops import native
 from kgalign.ops.sparse import (
+    FEW,
     pair_dots,
     pair_dots_reference,
     spread,
+    take_rows,
     top_entries,
     top_entries_reference,
     top_product,
@@ -108,3 +111,17 @@ def test_operands_that_do_not_fit_are_an_error():
     broken.indices[0] = 2
     with pytest.raises(IndexError, match="out of range"):
         top_product(square, broken, 1)
+
+
+@pytest.mark.parametrize("count", [0, 1, 40, FEW + 1])
+def test_the_short_cuts_for_few_rows_give_scipys_own_matrices(count):
+    rng = np.random.default_rng(count)
+    rows, columns = rng.integers(30, size=count), rng.integers(9, size=count)
+    expected = csr_array((np.ones(count, np.float32), (rows, columns)), shape=(31, 10))
+    counted = count_matrix(rows, columns, (31, 10))
+    for own, theirs in ((counted, expected), (take_rows(counted, rows), expected[rows])):
+        own.check_format()
+        assert own.shape == theirs.shape and own.dtype == np.float32
+        assert own.indices.dtype == own.indptr.dtype == np.int32
+        assert ((own @ own.T).toarray() == (theirs @ theirs.T).toarray()).all()
+        assert (own.toarray() == theirs.toarray()).all()

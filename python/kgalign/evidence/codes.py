@@ -10,11 +10,18 @@ from scipy.sparse import csr_array
 
 from kgalign.evidence.base import both_ends
 from kgalign.evidence.corpus import Content, Corpus
-from kgalign.features.sparse import count_matrix, indicator, product, row_of_entries, shares_of_rows
+from kgalign.features.sparse import (
+    count_matrix,
+    indicator,
+    product,
+    row_of_entries,
+    shares_of_rows,
+    with_values,
+)
 from kgalign.features.text import rarity
 from kgalign.graph import Floats, Indices
 from kgalign.io.terms import matches
-from kgalign.ops.sparse import pair_dots, top_entries
+from kgalign.ops.sparse import pair_dots, take_rows, top_entries
 
 _WHOLE = 0.999  # a share that only rounding keeps from 1
 _CODE = r"^[^.]*\d[^.]*$"  # a number with a point is an amount
@@ -42,7 +49,7 @@ class Codes:
     def __call__(self, content: Content) -> Coded:
         own, fragments = self._offer(content)
         worth = (indicator(fragments) @ self._telling).astype(np.float32)
-        best = top_entries(csr_array((worth[own.indices], own.indices, own.indptr), own.shape), 1)
+        best = top_entries(with_values(own, worth[own.indices]), 1)
         return Coded(
             shares_of_rows(product(indicator(best), fragments)),
             np.log1p(np.bincount(row_of_entries(best), best.data, content.size)),
@@ -54,7 +61,7 @@ def in_names(content: Content) -> tuple[csr_array, csr_array]:
     """[entities, words]: the words of the names that have a digit. And the words' fragments."""
     texts = content.texts
     is_code = _is_code(texts.words) & (pc.utf8_length(texts.words).to_numpy() > 3)
-    words = texts.word_counts[content.name_rows]
+    words = take_rows(texts.word_counts, content.name_rows)
     kept = is_code[words.indices]
     owners, shape = content.names.entity[row_of_entries(words)], (content.size, len(is_code))
     return count_matrix(owners[kept], words.indices[kept], shape), texts.word_fragments

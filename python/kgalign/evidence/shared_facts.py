@@ -22,7 +22,7 @@ from kgalign.features.text import rarity, tfidf
 from kgalign.graph import Floats, Indices
 from kgalign.graph.links import locate
 from kgalign.graph.rows import ranges, sums
-from kgalign.ops.sparse import pair_dots, shortened
+from kgalign.ops.sparse import pair_dots, shortened, take_rows
 
 type _Met = Callable[[Indices], tuple[Floats, Floats, Floats]]
 """For one end of each pair: the surprise of its predictions that the other end meets, that as a
@@ -142,9 +142,9 @@ def _met_by_records(
 
 def _token_map(own: Facts, other: Facts, same: csr_array, chances: csr_array) -> csr_array:
     """[own tokens, other tokens]: the chance that both the object and the property correspond."""
-    objects = same[own.token_keys >> 32]
+    objects = take_rows(same, own.token_keys >> 32)
     tokens = row_of_entries(objects)
-    properties = chances[own.token_property[tokens]]
+    properties = take_rows(chances, own.token_property[tokens])
     via = row_of_entries(properties)
     found = locate(
         other.token_keys, objects.indices.astype(np.int64)[via] << 32 | properties.indices

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from kgalign.ops.sparse import FEW, assembled, take_rows
+
 _TERMS_AN_ENTRY = 1000  # sorting an entry's terms costs about as much as this many columns
 
 
@@ -13,6 +15,10 @@ def count_matrix(
     rows: NDArray[np.integer], columns: NDArray[np.integer], shape: tuple[int, int]
 ) -> csr_array:
     """How often each (row, column) occurs, as float32."""
+    if len(rows) <= FEW:
+        keys, counts = np.unique(rows.astype(np.int64) << 32 | columns, return_counts=True)
+        starts = np.bincount((keys >> 32) + 1, minlength=shape[0] + 1).cumsum()
+        return assembled(counts.astype(np.float32), keys & 0xFFFFFFFF, starts, shape[1])
     cells = (rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))
     return csr_array((np.ones(len(rows), np.float32), cells), shape=shape)
 
@@ -61,10 +67,9 @@ def product(left: csr_array, right: csr_array) -> csr_array:
     """`left @ right`. scipy's takes time for each column, which a few short rows can't afford."""
     if _TERMS_AN_ENTRY * left.nnz > right.shape[1]:
         return left @ right
-    rows = right[left.indices]
+    rows = take_rows(right, left.indices)
     terms = rows.data * np.repeat(left.data, np.diff(rows.indptr))
-    shape = left.shape[0], right.shape[1]
-    result = csr_array((terms, rows.indices, rows.indptr[left.indptr]), shape=shape)
+    result = assembled(terms, rows.indices, rows.indptr[left.indptr], right.shape[1])
     result.sum_duplicates()
     return result
 
@@ -77,5 +82,5 @@ def shares_of_rows(matrix: csr_array) -> csr_array:
 
 def chosen_cells(matrix: csr_array, chosen: NDArray[np.bool_]) -> csr_array:
     """The matrix with only these of its stored values."""
-    starts = np.concatenate([[0], np.cumsum(chosen)])[matrix.indptr].astype(matrix.indptr.dtype)
-    return csr_array((matrix.data[chosen], matrix.indices[chosen], starts), shape=matrix.shape)
+    starts = np.concatenate([[0], np.cumsum(chosen)])[matrix.indptr]
+    return assembled(matrix.data[chosen], matrix.indices[chosen], starts, matrix.shape[1])

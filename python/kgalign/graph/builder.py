@@ -1,7 +1,6 @@
 """Turning batches of text triples into a KnowledgeGraph in canonical order."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from kgalign.graph.literals import Columns, LiteralText
 from kgalign.graph.rows import distinct_rows
 from kgalign.graph.summary import SetAside
 from kgalign.graph.vocabulary import Codes, Text, Vocabulary, in_order
+from kgalign.runtime.threads import begun
 
 type Mask = NDArray[np.bool_]
 
@@ -129,10 +129,9 @@ class GraphBuilder:
                 strict=False,
             )
         ]
-        with ThreadPoolExecutor(1) as worker:
-            sorting = worker.submit(distinct_rows, [heads, relation, tails])
-            literals, repeated = text.in_order(owners, attribute, tables)
-            triples, repeated_triples = sorting.result()
+        sorting = begun(lambda: distinct_rows([heads, relation, tails]), len(heads))
+        literals, repeated = text.in_order(owners, attribute, tables)
+        triples, repeated_triples = sorting()
 
         graph = KnowledgeGraph(entities, relations, names, triples, literals)
         repeats = []

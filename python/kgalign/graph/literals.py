@@ -113,7 +113,9 @@ class LiteralText:
             repeated = tied[is_repeat] - np.arange(1, is_repeat.sum() + 1)
 
         codes = {"entity": entities, "attribute": attributes}
-        wide = in_threads(lambda column: column.take(order).astype(np.int64), codes.values())
+        wide = in_threads(
+            lambda column: column.take(order).astype(np.int64), codes.values(), len(order)
+        )
         table = dict(zip(codes, wide, strict=True))
         pieces = np.array_split(order, 1 + len(order) // _ROWS_A_TASK)
         nulls = pa.nulls(len(order), pa.string())

@@ -1,14 +1,15 @@
 """Numbering strings, in an order that depends only on which strings there are."""
 
 from collections import defaultdict
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from kgalign.graph.sorting import WORDS_A_TASK, sort_order
-from kgalign.runtime.threads import in_threads
+from kgalign.runtime.threads import begun, in_threads
 
 type Text = pa.Array | pa.ChunkedArray
 type Codes = NDArray[np.int32]
@@ -33,12 +34,11 @@ def in_order(parts: list[Coded], shuffle: int) -> Coded:
         renumbered.append(np.cumsum(used, dtype=np.int32) + (count - 1))
         count += len(vocabularies[-1])
     words = pa.concat_arrays(vocabularies)
-    with ThreadPoolExecutor(1) as worker:
-        # A word may be in several parts, but seldom is, so the shuffle is begun for all of them.
-        shuffled = worker.submit(_permutation, shuffle, count)
-        order, repeats = sort_order(words)
+    # A word may be in several parts, but seldom is, so the shuffle is begun for all of them.
+    shuffled = begun(partial(_permutation, shuffle, count), count)
+    order, repeats = sort_order(words)
     distinct = count - int(repeats.sum())
-    chosen, place = shuffled.result() if distinct == count else _permutation(shuffle, distinct)
+    chosen, place = shuffled() if distinct == count else _permutation(shuffle, distinct)
     rank = np.empty(count, np.int32)
     rank[order] = place[np.cumsum(~repeats) - 1] if distinct < count else place
     coded = [
@@ -66,7 +66,7 @@ class Vocabulary:
         self._codes: dict[str, list[Codes]] = defaultdict(list)
         self._pending: list[tuple[str, pa.Array]] = []
         self._pending_bytes = 0
-        self._encoding: Future[None] | None = None
+        self._encoding: Callable[[], None] | None = None
 
     def add(self, column: str, text: Text) -> None:
         self._pending += [(column, chunk) for chunk in chunks_of(text) if len(chunk)]
@@ -78,14 +78,12 @@ class Vocabulary:
     def _flush(self) -> None:
         """Encode the pending text on another thread, while the caller reads on."""
         self._wait()
-        worker = ThreadPoolExecutor(1)
-        self._encoding = worker.submit(self._encode, self._pending)
-        worker.shutdown(wait=False)
+        self._encoding = begun(partial(self._encode, self._pending))
         self._pending, self._pending_bytes = [], 0
 
     def _wait(self) -> None:
         if self._encoding:
-            self._encoding.result()
+            self._encoding()
 
     def _encode(self, pending: list[tuple[str, pa.Array]]) -> None:
         if not pending:

@@ -3,6 +3,7 @@
 The references do hold it, so they only specify the kernels. Dense rows on a GPU stay there.
 """
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,29 @@ from . import native
 type Vectors = csr_array | torch.Tensor
 """A float32 row for each entity, sparse or dense."""
 _ON_CPU = torch.empty(0, dtype=torch.float32, device="cpu")
+FEW = 256
+"""Up to so many rows or cells, scipy takes longer over its arguments than numpy over the work."""
+_NO_CELLS = csr_array((1, 1), dtype=np.float32)
 _GATHERED = 1 << 26  # numbers of each side's rows that a GPU holds at once: 256 MB
+
+
+def assembled(values: NDArray, columns: NDArray, starts: NDArray, width: int) -> csr_array:
+    """A matrix from parts that fit together. For a few rows, scipy's checks cost the most."""
+    index = np.int32 if max(starts[-1], width) < 2**31 else np.int64
+    matrix = copy(_NO_CELLS)
+    matrix.data, matrix._shape = values, (len(starts) - 1, int(width))
+    matrix.indices, matrix.indptr = (part.astype(index, copy=False) for part in (columns, starts))
+    return matrix
+
+
+def take_rows(matrix: csr_array, rows: NDArray[np.integer]) -> csr_array:
+    """`matrix[rows]`, for rows from 0."""
+    if len(rows) > FEW:
+        return matrix[rows]
+    first, last = matrix.indptr[rows], matrix.indptr[rows + 1]
+    starts = np.concatenate([[0], np.cumsum(last - first)])
+    cells = np.arange(starts[-1]) + np.repeat(first - starts[:-1], last - first)
+    return assembled(matrix.data[cells], matrix.indices[cells], starts, matrix.shape[1])
 
 
 def pair_dots(left: Vectors, right: Vectors, pairs: NDArray[np.int64]) -> NDArray[np.float32]:
@@ -111,9 +134,7 @@ def _top_entries(
         columns=torch.from_numpy(columns),
         values=torch.from_numpy(values),
     )
-    # scipy would widen the columns to the type of the starts.
-    narrow = starts.astype(np.int32) if starts[-1] < 2**31 else starts
-    return csr_array((values, columns, narrow), shape=(left.shape[0], width))
+    return assembled(values, columns, starts, width)
 
 
 def _operand(side: str, rows: Vectors | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from kgalign.graph import Indices, no_links
-from kgalign.ops.sparse import Vectors, shortened, top_product
+from kgalign.ops.sparse import Vectors, shortened, take_rows, top_product
 from kgalign.search import dense
 
 # A sparse query costs at most the product of these two, however common its tokens are.
@@ -26,11 +26,11 @@ class Keys:
         """Pairs (query, key): for each of these rows, the k keys with the largest dots."""
         if not len(rows) or not (k := min(k, len(self._rows))):
             return no_links()
-        chosen = queries[rows]
-        if not isinstance(chosen, csr_array):
-            dots, index = dense.nearest(chosen, self._index, k)
+        if not isinstance(queries, csr_array):
+            dots, index = dense.nearest(queries[cast(Any, rows)], self._index, k)
             pairs = np.column_stack([rows.repeat(k), self._rows[index.cpu().numpy().ravel()]])
             return pairs[dots.cpu().numpy().ravel() > 0]
+        chosen = take_rows(queries, rows)
         chosen.data[self._unused[chosen.indices]] = 0
         chosen.eliminate_zeros()
         found = top_product(shortened(chosen, _TOKENS_A_QUERY), self._index, k)
