@@ -1,6 +1,8 @@
 """Which pairs a review holds, and what an audit's answers show."""
 
+import shlex
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,6 +52,15 @@ def test_questions_are_the_pairs_nearest_the_threshold(run, tmp_path, confidence
     run.save(tmp_path / "run")
     assert message in succeed("review", tmp_path / "run", "--out", review, "--count", 3).out
     assert pairs(review) == named(run.result.task, run.result.proposals.pairs[asked])
+
+
+def test_the_next_step_is_one_that_works(run, tmp_path):
+    run.save(tmp_path / "a run")
+    said = succeed("review", tmp_path / "a run", "--out", tmp_path / "review.csv").out
+    answer(tmp_path / "review.csv", ["no"])
+    succeed(*shlex.split(said.partition("run: kgalign")[2]))
+    old = Path(__file__).parent / "stored/1-evidence"
+    assert "align again" in succeed("review", old, "--out", tmp_path / "old.csv").out
 
 
 def test_a_run_with_no_links_has_questions_about_different_entities(tmp_path):

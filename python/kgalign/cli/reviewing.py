@@ -11,6 +11,7 @@ import kgalign
 from kgalign.cli.options import RunFolder, Threshold, option
 from kgalign.cli.results import open_run
 from kgalign.errors import InputError
+from kgalign.review.paths import beside, update_command
 
 _COUNT = 100  # enough for an audit's interval to reach about ten points each way at most
 
@@ -57,7 +58,6 @@ def _serve(
     from kgalign.cli import output
     from kgalign.serving.auditing import Auditing
     from kgalign.serving.server import Server
-    from kgalign.serving.session import beside
     from kgalign.serving.teaching import Teaching
 
     folder = folder.expanduser()
@@ -76,10 +76,8 @@ def _serve(
         output.show(f"{path} has no yes or no yet.")
     elif audit:
         output.audit(run.audit(path))
-    elif run.result.linker:
-        output.show(f"To make a run from the answers: {session.update_command}")
     else:
-        output.show(f"To use the answers, align again with --review {quote(str(path))}")
+        output.show(f"To make a run from the answers, {_next_step(run, folder, path)}")
 
 
 def _write(run: "kgalign.Run", folder: Path, out: Path, count: int, audit: bool) -> None:
@@ -99,5 +97,10 @@ def _write(run: "kgalign.Run", folder: Path, out: Path, count: int, audit: bool)
         output.show(f"Wrote {output.counted(written, 'question')} to {out}, the most useful first")
     else:
         output.show(f"The run has no candidates, so {out} is empty. Add the pairs that you know.")
-    update = f"kgalign update {quote(str(folder))} --review {quote(str(out))} --out NEW"
-    output.show(f"Put yes or no under `decision`, then run: {update}")
+    output.show(f"Put yes or no under `decision`, then {_next_step(run, folder, out)}")
+
+
+def _next_step(run: "kgalign.Run", folder: Path, answers: Path) -> str:
+    if not run.result.linker:
+        return f"align again with --review {quote(str(answers))}"
+    return f"run: {update_command(folder, answers)}"

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from shlex import join
 from threading import RLock
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from kgalign.errors import InputError
 from kgalign.graph import Indices, distinct_links
 from kgalign.io.links.open_review import Decision, OpenReview, Pair
+from kgalign.review.paths import reviewed, update_command
 from kgalign.runs import Run, report
 from kgalign.serving.cards import Card, Cards
 from kgalign.serving.implied import check_consistent
@@ -63,14 +63,9 @@ class Session(ABC):
             yield
 
     @property
-    def newer_folder(self) -> Path:
-        return beside(self.folder, "reviewed")
-
-    @property
     def update_command(self) -> str:
         """What makes a run of the answers."""
-        files = map(str, (self.folder, "--review", self.file.path, "--out", self.newer_folder))
-        return join(["kgalign", "update", *files])
+        return update_command(self.folder, self.file.path)
 
     def status(self) -> dict[str, Any]:
         with self._current():
@@ -109,7 +104,7 @@ class Session(ABC):
         cards = self.cards
         if cards.result is self.base:
             return report.parts_of(cards.basis, str(self.folder))
-        parts = report.parts_of(cards.basis, str(self.newer_folder))
+        parts = report.parts_of(cards.basis, str(reviewed(self.folder)))
         parts["summary"]["preparation"] = f"{self.update_command}\n"
         return parts
 
@@ -126,12 +121,6 @@ class Session(ABC):
 
     def _keys(self, pairs: Indices) -> list[Pair]:
         return [self.file.key(*pair) for pair in pairs.tolist()]
-
-
-def beside(folder: Path, ending: str) -> Path:
-    """A path that is named after a run, and is outside its folder."""
-    folder = folder.resolve() if folder.name in ("", "..") else folder
-    return folder.with_name(f"{folder.name}-{ending}")
 
 
 def _ends(described: dict[str, Any]) -> Pair:
