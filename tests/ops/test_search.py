@@ -3,7 +3,7 @@ import torch
 import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
-from op_checks import HALVES, LAYOUTS, examples
+from op_checks import HALVES, LAYOUTS, assert_close, examples
 
 from kgalign import ops
 from kgalign.ops.search import METRICS
@@ -168,3 +168,17 @@ def test_bad_arguments():
         ops.topk_similarity(keys, torch.eye(2), 1)
     with pytest.raises(TypeError, match=r"not torch\.float64"):
         ops.topk_similarity(keys.double(), keys, 1)
+
+
+@pytest.mark.parametrize("metric", ["cosine", "csls"])
+def test_a_cosine_does_not_depend_on_the_lengths(backend, metric):
+    queries, keys = (backend.put(torch.randn(rows, 7)) for rows in (20, 50))
+    scores, index = ops.topk_similarity(queries, keys, 3, metric)
+    queries, keys = (
+        own * 2.0 ** torch.randint(-110, 120, (len(own), 1), device=own.device)
+        for own in (queries, keys)
+    )
+    scaled = ops.topk_similarity(queries, keys, 3, metric)
+    assert torch.equal(scaled[1], index)
+    assert_close(scaled[0], scores)
+    assert ops.rank_of(queries, keys, index[:, 2], metric).tolist() == [3] * 20

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from . import checks, native
 from .adjacency import Adjacency
+from .higher_order import reference_gradients
 
 
 def graph_attention(
@@ -36,18 +36,18 @@ def graph_attention(
         raise TypeError("adjacency must come from Adjacency.from_edges")
     if heads == 0:
         raise ValueError("weight must have a row for each head, but has none")
-    nodes = adjacency.row_order.shape[0]  # torch 2.7 can't compile a named tuple's property
+    nodes, slope = adjacency.row_order.shape[0], checks.constant("negative_slope", negative_slope)
     if nodes != features.shape[0]:
         raise ValueError(f"features has {len(features)} rows, for {nodes} nodes")
     checks.tensor("adjacency", adjacency.columns, ("E",), (torch.int32,), features)
     weight, attention = weight.float().contiguous(), attention.float().contiguous()
     if native.serves(features):
         arguments = (*native.readable(features), weight, attention)
-        out = _Layer.apply(*arguments, float(negative_slope), adjacency)
+        out = _Layer.apply(*arguments, slope, adjacency)
     else:
         with torch.autocast(features.device.type, enabled=False):
             arguments = (features.float(), weight, attention)
-            out = graph_attention_reference(*arguments, adjacency, negative_slope)
+            out = graph_attention_reference(*arguments, adjacency, slope)
     return out.to(features.dtype)
 
 
@@ -145,6 +145,15 @@ class _Layer(torch.autograd.Function):
         return out
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:
-        return *_backward(grad_out, *ctx.saved_tensors, ctx.slope, list(ctx.adjacency)), None, None
+        statistics, *inputs = ctx.saved_tensors
+        if not torch.is_grad_enabled():
+            layer = *inputs, ctx.slope, list(ctx.adjacency)
+            return *_backward(grad_out, statistics, *layer), None, None
+
+        def reference(features: Tensor, weight: Tensor, attention: Tensor) -> list[Tensor]:
+            return [
+                graph_attention_reference(features, weight, attention, ctx.adjacency, ctx.slope)
+            ]
+
+        return *reference_gradients(reference, inputs, [grad_out.float()]), None, None

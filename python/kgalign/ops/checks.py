@@ -41,6 +41,13 @@ def table(name: str, value: Tensor, like: Tensor | None = None) -> None:
         raise ValueError(f"{name} needs a column and under 2^31 rows, but is {rows} x {columns}")
 
 
+def constant(name: str, value: float | Tensor) -> float:
+    """A setting that the kernels take as a number."""
+    if isinstance(value, Tensor) and value.requires_grad and torch.is_grad_enabled():
+        raise TypeError(f"{name} can't be learnt: give a number, or detach it")
+    return float(value)
+
+
 def choice(name: str, value: object, options: Collection[object]) -> None:
     if value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")

@@ -6,29 +6,36 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.utils.checkpoint import checkpoint
 
 from . import checks, native
+from .higher_order import reference_gradients
 
 _MAX_EXPONENT = 70  # sums of such exponentials stay inside float32
 _REFERENCE_SCORES = 1 << 27  # past this, the references work in blocks and recompute them
 
 
 def info_nce(
-    a: Tensor, b: Tensor, temperature: float = 0.1, *, precision: str = "float32"
+    a: Tensor, b: Tensor, temperature: float | Tensor = 0.1, *, precision: str = "float32"
 ) -> Tensor:
     """The mean cross-entropy of finding ``b[i]`` for ``a[i]``, on cosines over ``temperature``.
 
     ``precision="bfloat16"`` lets the matrix products round their operands, which is faster on
-    hardware that has such products. An empty batch gives 0.
+    hardware that has such products. An empty batch gives 0. A tensor as the temperature gets its
+    gradient, at the speed of the reference.
 
     >>> info_nce(torch.eye(2), torch.eye(2), temperature=1.0)
     tensor(0.3133)
     """
+    _check(a, b, precision)
+    if isinstance(temperature, Tensor):
+        temperature = temperature.reshape(())
+        if temperature.requires_grad and torch.is_grad_enabled():
+            # Checking it would wait for the device.
+            return _in_float32("info_nce", a, b, [temperature.where(temperature > 0, torch.nan)])
     if not temperature > 0:
         raise ValueError(f"temperature must be positive, not {temperature}")
-    return _loss("info_nce", info_nce_reference, a, b, precision, [float(temperature)])
+    return _loss("info_nce", a, b, precision, [checks.constant("temperature", temperature)])
 
 
 def multi_similarity(
@@ -49,15 +56,18 @@ def multi_similarity(
     >>> multi_similarity(torch.eye(2), torch.eye(2))
     tensor(0.0158)
     """
+    _check(a, b, precision)
     if not (alpha > 0 and beta > 0):
         raise ValueError(f"alpha and beta must be positive, not {alpha} and {beta}")
     if not beta * (1 - base) <= _MAX_EXPONENT:
         raise ValueError(f"beta * (1 - base) can be up to {_MAX_EXPONENT}, not {beta * (1 - base)}")
-    options = [float(alpha), float(beta), float(base)]
-    return _loss("multi_similarity", multi_similarity_reference, a, b, precision, options)
+    options = [
+        checks.constant(*each) for each in (("alpha", alpha), ("beta", beta), ("base", base))
+    ]
+    return _loss("multi_similarity", a, b, precision, options)
 
 
-def info_nce_reference(a: Tensor, b: Tensor, temperature: float = 0.1) -> Tensor:
+def info_nce_reference(a: Tensor, b: Tensor, temperature: float | Tensor = 0.1) -> Tensor:
     def total(anchors: Tensor, rows: Tensor, others: Tensor) -> Tensor:
         return F.cross_entropy(anchors / temperature @ others.T, rows, reduction="sum")
 
@@ -90,21 +100,22 @@ def _mean_over_anchors(total: Callable[..., Tensor], anchors: Tensor, others: Te
     return torch.stack(totals).sum() / count
 
 
-def _loss(
-    kernel: str,
-    reference: Callable[..., Tensor],
-    a: Tensor,
-    b: Tensor,
-    precision: str,
-    options: list[float],
-) -> Tensor:
+def _check(a: Tensor, b: Tensor, precision: str) -> None:
     checks.table("a", a)
     checks.tensor("b", b, a.shape, beside=a)
     checks.choice("precision", precision, ("float32", "bfloat16"))
+
+
+def _loss(kernel: str, a: Tensor, b: Tensor, precision: str, options: list[float]) -> Tensor:
     if native.serves(a):
         gradient = torch.is_grad_enabled() and (a.requires_grad or b.requires_grad)
         rounded = precision == "bfloat16"
         return _Loss.apply(*native.readable(a, b), kernel, options, rounded, gradient)
+    return _in_float32(kernel, a, b, options)
+
+
+def _in_float32(kernel: str, a: Tensor, b: Tensor, options: list[Any]) -> Tensor:
+    reference = info_nce_reference if kernel == "info_nce" else multi_similarity_reference
     with torch.autocast(a.device.type, enabled=False):
         return reference(a.float(), b.float(), *options)
 
@@ -146,11 +157,17 @@ class _Loss(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, *arguments: Any) -> Tensor:
         loss, gradients = _loss_and_gradient(*arguments)
-        ctx.save_for_backward(gradients)
+        a, b, ctx.kernel, ctx.options = arguments[:4]
+        ctx.save_for_backward(gradients, a, b)
         return loss
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
-        scaled = ctx.saved_tensors[0] * grad_loss
+        gradients, *inputs = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            scaled = reference_gradients(
+                lambda a, b: [_in_float32(ctx.kernel, a, b, ctx.options)], inputs, [grad_loss]
+            )
+        else:
+            scaled = gradients * grad_loss
         return scaled[0], scaled[1], None, None, None, None

@@ -1,12 +1,13 @@
 """The reparameterised Gaussian sample and its KL divergence, in one pass."""
 
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from . import checks, native
+from .higher_order import reference_gradients
 
 
 def gaussian_sample_kl(mu: Tensor, logvar: Tensor) -> tuple[Tensor, Tensor]:
@@ -84,6 +85,10 @@ class _Sample(torch.autograd.Function):
         return _forward(mu, logvar, seed)
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad_z: Tensor, grad_kl: Tensor) -> tuple[Tensor | None, ...]:
-        return *_backward(*ctx.saved_tensors, grad_z, grad_kl), None
+        mu, logvar, seed = ctx.saved_tensors
+        if not torch.is_grad_enabled():
+            return *_backward(mu, logvar, seed, grad_z, grad_kl), None
+        noise = _forward(zeros := torch.zeros_like(mu, dtype=torch.float32), zeros, seed)[0]
+        reference = partial(gaussian_sample_kl_reference, noise=noise)
+        return *reference_gradients(reference, [mu, logvar], [grad_z.float(), grad_kl]), None

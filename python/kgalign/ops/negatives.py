@@ -69,7 +69,7 @@ def sample_negatives(
     tables = sampling_tables(triples, count, sampler, sizes)
     triples = triples.long().contiguous()
     if native.serves(triples):
-        return _sample(triples, native.draw_seed(triples), *tables, count, *sizes)
+        return drawn(triples, native.draw_seed(triples), *tables, count, *sizes)
     return sample_negatives_reference(triples, *tables, count, *sizes)
 
 
@@ -158,7 +158,8 @@ def _keys(triples: Tensor, num_entities: int, num_relations: int) -> Tensor:
     " int count, SymInt num_entities, SymInt num_relations) -> Tensor",
     lambda triples, *rest: triples.new_empty(triples.shape[0], rest[3], 3),
 )
-def _sample(triples: Tensor, *sampling: Any) -> Tensor:
+def drawn(triples: Tensor, *sampling: Any) -> Tensor:
+    """The negatives that the kernels draw from this seed."""
     fields = batch_fields(triples, None, *sampling)
     out = native.empty((len(triples), fields["count"], 3), triples)
     if len(triples):

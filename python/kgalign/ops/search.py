@@ -124,11 +124,18 @@ def _prepare(
         queries, keys = queries.detach(), keys.detach()
         bias = None if bias is None else bias.detach()
     if metric in ("cosine", "csls"):
-        queries, keys = F.normalize(queries.float()), F.normalize(keys.float())
+        queries, keys = _unit(queries), _unit(keys)
     queries, keys = native.readable(queries, keys)
     if metric == "csls":
         bias = ((0 if bias is None else bias) - _neighbourhood(keys, queries, csls_k)) / 2
     return queries, keys, None if bias is None else bias.float().contiguous()
+
+
+def _unit(vectors: Tensor) -> Tensor:
+    """The largest value is divided out first, as its square may be outside float32."""
+    largest = torch.linalg.vector_norm(vectors, torch.inf, 1, keepdim=True, dtype=torch.float32)
+    scaled = vectors / largest.clamp_min(torch.finfo(torch.float32).tiny)
+    return F.normalize(scaled, out=scaled)
 
 
 def _neighbourhood(queries: Tensor, keys: Tensor, k: int) -> Tensor:

@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from . import checks, native
+from .higher_order import reference_gradients
 from .negatives import (
     NegativeSampler,
     batch_fields,
     check_range,
+    drawn,
     sample_negatives_reference,
     sampling_tables,
 )
@@ -189,7 +190,7 @@ def _batch(
     checks.choice("reduction", reduction, ("mean", "sum"))
     triples = triples.long().contiguous()
     sizes = (entities.shape[0], relations.shape[0])
-    options = (sizes[0], int(p), normalize, float(margin), reduction == "mean")
+    options = (sizes[0], int(p), normalize, checks.constant("margin", margin), reduction == "mean")
     if isinstance(negatives, Tensor):
         checks.tensor("negatives", negatives, (triples.shape[0], "n", 3), checks.INTEGERS, entities)
         negatives = negatives.long().contiguous()
@@ -203,6 +204,8 @@ def _negatives(batch: _Batch, relations: Tensor) -> Tensor:
     sizes = (batch.num_entities, len(relations))
     if batch.negatives is None:
         tables = (batch.head_probability, batch.known)
+        if batch.seed is not None:
+            return drawn(batch.triples, batch.seed, *tables, batch.each, *sizes)
         return sample_negatives_reference(batch.triples, *tables, batch.each, *sizes)
     check_range(batch.triples, *sizes)
     check_range(batch.negatives, *sizes)
@@ -293,7 +296,15 @@ class _Loss(torch.autograd.Function):
         return loss
 
     @staticmethod
-    @once_differentiable
     def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
-        grads = _backward(grad_loss, *ctx.saved_tensors, *ctx.options)
-        return *grads, *[None] * len(_Batch._fields)
+        terms, entities, relations, *rest = *ctx.saved_tensors, *ctx.options
+        others = [None] * len(rest)
+        if not torch.is_grad_enabled():
+            return *_backward(grad_loss, terms, entities, relations, *rest), *others
+        batch = _Batch(*rest)
+        negatives = _negatives(batch, relations)
+
+        def reference(entities: Tensor, relations: Tensor) -> list[Tensor]:
+            return [_hinges(entities, relations, batch, negatives).sum() * batch.scale]
+
+        return *reference_gradients(reference, [entities, relations], [grad_loss]), *others
