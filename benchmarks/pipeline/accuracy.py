@@ -213,6 +213,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
     parser.add_argument("--model")
     parser.add_argument("--matcher")
+    parser.add_argument("--cardinality")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--seed", type=int, default=0)
     options = vars(parser.parse_args())
