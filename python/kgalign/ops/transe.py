@@ -297,7 +297,7 @@ class _Loss(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad_loss: Tensor) -> tuple[Tensor | None, ...]:
-        terms, entities, relations, *rest = *ctx.saved_tensors, *ctx.options
+        terms, entities, relations, *rest = ctx.saved_tensors + ctx.options
         others = [None] * len(rest)
         if not torch.is_grad_enabled():
             return *_backward(grad_loss, terms, entities, relations, *rest), *others
