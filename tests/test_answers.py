@@ -102,6 +102,21 @@ def test_no_pair_is_asked_about_or_linked_twice_and_the_lesson_is_kept(first, tm
     assert links_of(kgalign.apply(run, run.result.task)) == links_of(run)
 
 
+@pytest.mark.parametrize("kind", ["clusters", "many-to-many"])
+def test_answers_teach_where_there_are_duplicates_too(kind, tmp_path):
+    right = RIGHT + rows(range(40), "c")
+    if kind == "clusters":
+        run = kgalign.resolve([LEFT + right])
+    else:
+        run = kgalign.align(kgalign.load(LEFT, right), cardinality=kind)
+    answers = answered(run, tmp_path / "audit.csv", 40, audit=True)
+    before, after = (
+        sum(who(left) != who(right) for left, right in links_of(each))
+        for each in (run, run.update(review=answers))
+    )
+    assert before - after > 1.5 * sum(answer["decision"] == "no" for answer in answers) > 0
+
+
 @pytest.mark.parametrize(("seeds", "corrects"), [(60, True), (0, False)])
 def test_an_answer_trains_the_model_or_corrects_the_scores_but_not_both(
     monkeypatch, seeds, corrects
