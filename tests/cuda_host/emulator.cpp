@@ -196,4 +196,5 @@ extern "C" __attribute__((visibility("default"))) void cuda_host_remove_barrier(
                                                                                 int line) {
   cuda_host::removed_file = file;
   cuda_host::removed_line = line;
+  cuda_host::schedule.seed();  // Whether a race shows must not depend on the tests that ran before.
 }
