@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 import tomllib
 
 import pyarrow.parquet as pq
@@ -141,3 +143,9 @@ def test_fetch_prints_the_folder_and_the_citation(tmp_path, monkeypatch):
     done = succeed("datasets", "fetch", "mmkg", "--folder", tmp_path)
     assert done.out == f"{tmp_path / 'mmkg'}\n"
     assert done.err.startswith("Please cite: ") and "2019" in done.err
+
+
+def test_a_command_ends_quietly_when_torch_has_loaded_its_compiler():
+    program = "import torch._dynamo, kgalign.cli; kgalign.cli.main(['--version'])"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -65,7 +65,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 2 for bad input, and 1 for a failure such as a full disk."""
-    atexit.register(gc.freeze)  # the last collection would walk all of torch's objects for nothing
+    atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
@@ -78,6 +78,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error, message, 2 if isinstance(error, bad_path) else 1)
     except MemoryError as error:
         _fail(error, f"Out of memory. {error}".rstrip(), 1)
+
+
+def _skip_last_collection() -> None:
+    """It would walk all of torch's objects for nothing. Triton would list its own as leaks."""
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _fail(error: Exception, message: str, status: int) -> None:
