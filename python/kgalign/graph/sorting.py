@@ -1,6 +1,6 @@
 """Sorting strings, mostly as numbers: Arrow compares them one pair at a time, all over memory."""
 
-import os
+from collections.abc import Collection
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +40,15 @@ def leading_bytes(words: pa.StringArray) -> NDArray[np.uint64]:
     return keys
 
 
+def common_prefix[Word: (str, bytes)](words: Collection[Word]) -> Word:
+    """Of one word or more."""
+    first, last = min(words), max(words)
+    differing = (at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b)
+    return first[: next(differing, len(first))]
+
+
 def _shared_bytes(text: pa.BinaryArray) -> int:
-    return len(os.path.commonprefix(list(pc.min_max(text).as_py().values())))  # noqa: RUF071
+    return len(common_prefix(pc.min_max(text).as_py().values()))
 
 
 def sort_order(words: pa.StringArray) -> tuple[Indices, NDArray[np.bool_]]:

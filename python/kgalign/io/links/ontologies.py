@@ -1,11 +1,10 @@
 """An IRI for a graph as a whole, which an OAEI alignment has to name."""
 
-import os
-
 import numpy as np
 import pyarrow as pa
 
 from kgalign.graph import KnowledgeGraph, positions
+from kgalign.graph.sorting import common_prefix
 from kgalign.io.links.base import NAMESPACES, as_iri, is_iri
 from kgalign.io.terms import RDF_TYPE
 
@@ -18,7 +17,7 @@ def ontology_iri(graph: KnowledgeGraph | None, iris: list[str], base: str) -> st
         return as_iri(declared, base)
     if not iris and graph is not None:
         iris = [as_iri(graph.entities[0].as_py(), base)]
-    shared = os.path.commonprefix(iris)  # noqa: RUF071
+    shared = common_prefix(iris or [""])
     namespace = shared[: max(map(shared.rfind, "/#:")) + 1].removesuffix("#")
     is_telling = namespace.strip("/").partition(":")[2] and is_iri(namespace)
     return namespace if is_telling and not shared.startswith(base) else base

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from kgalign.errors import InputError
 from kgalign.graph import SIDES
+from kgalign.graph.sorting import common_prefix
 from kgalign.io import limits
 from kgalign.io.files import open_bytes
 from kgalign.io.links.base import NAMESPACES, Alignment
@@ -108,7 +109,7 @@ def _abbreviate(iris: list[str], side: str, prefixes: dict[str, str]) -> dict[st
         by_stem[_STEM.findall(iri)[0]].append(iri)
     curies: dict[str, str] = {}
     for number, (stem, group) in enumerate(by_stem.items(), start=1):
-        shared = os.path.commonprefix([iri[:-1] for iri in group])  # noqa: RUF071
+        shared = common_prefix([iri[:-1] for iri in group])
         namespace = max(stem, shared[: max(map(shared.rfind, "/#:")) + 1], key=len)
         prefix = prefixes.setdefault(namespace, side if number == 1 else f"{side}{number}")
         curies |= {iri: f"{prefix}:{iri[len(namespace) :]}" for iri in group}
