@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25.1)  # for the CUDA architecture 90a
+cmake_minimum_required(VERSION 3.24)
 project(kgalign LANGUAGES CXX)
 
 set(KGALIGN_CUDA AUTO CACHE STRING "Build the CUDA module: AUTO (when nvcc is found), ON or OFF")
@@ -56,8 +56,7 @@ if(KGALIGN_CUDA STREQUAL "AUTO")
 endif()
 if(KGALIGN_CUDA STREQUAL "ON" OR (KGALIGN_CUDA STREQUAL "AUTO" AND CMAKE_CUDA_COMPILER))
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    # 90a has Hopper's own matrix instructions. Later GPUs compile the PTX for 80.
-    set(CMAKE_CUDA_ARCHITECTURES 80 90a-real)
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
   endif()
   set(CMAKE_CUDA_STANDARD 17)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

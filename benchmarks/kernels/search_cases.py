@@ -98,8 +98,6 @@ GRID = [
     case(2500, 11_000, 768, 10, "3 clusters"),
     case(4000, 11_000, 64, 50, "100 clusters"),
     case(2500, 11_000, 256, 300, "duplicated"),
-    case(30_000, 40_000, 100, 10, "100 clusters"),
-    case(30_000, 40_000, 100, 10, "duplicated"),
     case(1, 100_000, 300, None),
     case(14, 30_000, 384, None),
     case(5000, 9000, 17, None),

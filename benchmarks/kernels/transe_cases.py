@@ -44,5 +44,5 @@ def case(batch: int, dim: int, count: int) -> Case:
     return Case("transe", size, partial(build, batch, dim, count), bytes=moved)
 
 
-HEADLINE = [case(4096, 100, 1), case(65_536, 100, 64)]
+HEADLINE = [case(4096, 100, 1)]
 GRID = [case(*size) for size in [(10, 50, 1), (700, 1024, 2), (1500, 17, 64), (9000, 128, 16)]]

@@ -27,33 +27,17 @@ inline cudaStream_t stream_of(const Context& context) {
   return static_cast<cudaStream_t>(context.stream);
 }
 
-inline int attribute(const Context& context, cudaDeviceAttr which) {
-  int value;
-  check(cudaDeviceGetAttribute(&value, which, context.device));
-  return value;
-}
-
 inline int multiprocessors(const Context& context) {
-  return attribute(context, cudaDevAttrMultiProcessorCount);
-}
-
-// The shared memory that each of `blocks` on a multiprocessor can have. The driver takes 1 KB each.
-inline int shared_bytes_each(const Context& context, int blocks) {
-  return attribute(context, cudaDevAttrMaxSharedMemoryPerMultiprocessor) / blocks - 1024;
+  int count;
+  check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, context.device));
+  return count;
 }
 
 struct Shape {
   dim3 grid;
   int threads;
   size_t shared_bytes = 0;
-  // Its blocks may start while the kernel before it ends. It must begin with follow_closely().
-  bool early = false;
 };
-
-inline Shape early(Shape shape) {
-  shape.early = true;
-  return shape;
-}
 
 template <class... Parameters, class... Arguments>
 void launch(const Context& context, void (*kernel)(Parameters...), Shape shape,
@@ -67,14 +51,6 @@ void launch(const Context& context, void (*kernel)(Parameters...), Shape shape,
   if (shape.shared_bytes > 48 << 10) {
     check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
                                static_cast<int>(shape.shared_bytes)));
-  }
-  cudaLaunchAttribute overlap{cudaLaunchAttributeProgrammaticStreamSerialization};
-  overlap.val.programmaticStreamSerializationAllowed = 1;
-  if (shape.early) {
-    cudaFuncAttributes compiled;
-    check(cudaFuncGetAttributes(&compiled, kernel));
-    // Code for an older GPU would not wait, even where it runs on a newer one.
-    config.attrs = &overlap, config.numAttrs = compiled.ptxVersion >= 90;
   }
   check(cudaLaunchKernelEx(&config, kernel, arguments...));
 }

@@ -1,7 +1,5 @@
 // A block packs eight rows. Each warp measures one, and then eight adjacent threads write each
 // 8 x 8 matrix, reading the rows again from cache.
-#include <cfloat>
-
 #include "cuda/packed.cuh"
 #include "cuda/warp.cuh"
 
@@ -57,20 +55,11 @@ KG_DEVICE float measure(const PackJobs& call, const PackJob& job, int64_t row) {
              call.scaling == Scaling::kCentred ? -squares : bias + 0.0f};
   }
   if (lane_id() == 0) job.terms[row] = source < 0 ? float2{0.0f, -INFINITY} : terms;
-  if (lane_id() == 0 && source >= 0) {
-    const float length = fabsf(sqrtf(squares + call.dim * FLT_MIN));  // Squares may underflow.
-    if (job.lengths) job.lengths[row] = length;
-    // Lengths order as their bits do, with NaN last.
-    if (job.longest && !(length <= *job.longest)) {
-      atomicMax(reinterpret_cast<unsigned*>(job.longest), __float_as_uint(length));
-    }
-  }
   return scale;
 }
 
 template <class A>
 __global__ void __launch_bounds__(kThreads) pack_rows(const __grid_constant__ PackJobs call) {
-  follow_closely();
   const PackJob& job = call.jobs[blockIdx.y];
   const int64_t first = int64_t{blockIdx.x} * kWarps;
   if (first >= round_up(job.rows, kTile)) return;
@@ -101,7 +90,7 @@ __global__ void __launch_bounds__(kThreads) pack_rows(const __grid_constant__ Pa
 void pack(const PackJobs& call, Context& context) {
   const auto& [a, b, c] = call.jobs;
   Shape shape = warp_each(round_up(std::max({a.rows, b.rows, c.rows}), kTile), kReduceBytes);
-  shape.grid.y = c.rows ? 3 : b.rows ? 2 : 1;
+  shape.grid.y = c.rows ? 3 : 2;
   with_access(call.dtype, aligned(call.dim, a.source, b.source, c.source),
               [&](auto access) { launch(context, pack_rows<decltype(access)>, shape, call); });
 }

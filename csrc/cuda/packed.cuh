@@ -30,7 +30,7 @@ struct Packed {
   KG_DEVICE uint4* block(int64_t row_block, int column_block) const {
     return data + offset(row_block, column_block);
   }
-  __host__ KG_DEVICE int64_t words(int64_t tiles) const { return offset(tiles * kTileBlocks, 0); }
+  int64_t words(int64_t tiles) const { return offset(tiles * kTileBlocks, 0); }
 };
 
 // Splits two values into their high and low halves.
@@ -57,9 +57,6 @@ struct PackJob {
   int64_t rows;
   Packed out;
   float2* terms;  // [rows, padded]; {0, -inf} for the padding
-  // Upper bounds on the rows' lengths, where these are not null.
-  float* lengths;  // [rows]
-  float* longest;  // [1], which is raised
 };
 
 // Up to three matrices in one launch. With kCentred, the first job's source is the keys.

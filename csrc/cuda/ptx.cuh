@@ -1,4 +1,4 @@
-// What needs PTX or a compiler extension on every GPU. The host harness replaces this file.
+// Everything that needs PTX or a compiler extension. The host harness replaces this one file.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -25,15 +25,9 @@ __device__ __forceinline__ void copy_async(uint4* to, const uint4* from) {
                : "memory");
 }
 
-// Closes a batch of this thread's copies, which may be empty.
-__device__ __forceinline__ void commit_copies() {
-  asm volatile("cp.async.commit_group;" ::: "memory");
-}
-
-// Waits for all but this thread's last kPending batches. Others see them only after a barrier.
-template <int kPending>
+// Waits for this thread's copies. Other threads see them only after a barrier.
 __device__ __forceinline__ void wait_for_copies() {
-  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+  asm volatile("cp.async.wait_all;" ::: "memory");
 }
 
 // Loads four 8 x 8 matrices of halves from shared memory. Lane 8 m + r passes row r of matrix m.
@@ -72,14 +66,6 @@ __device__ __forceinline__ void multiply_add_tf32(float (&sums)[4], const uint32
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// Waits for the kernel before this one, and lets the next one's blocks start. See Shape::early.
-__device__ __forceinline__ void follow_closely() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 // The same pointer to global memory, made anew. Otherwise the compiler computes every address
 // that an epilogue uses before the products start, and holds them all in registers.
 template <class T>
@@ -96,18 +82,13 @@ __device__ __forceinline__ float fast_exp2(float x) {
   return result;
 }
 
-__device__ constexpr bool has_vector_atomics() {
-#if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
-  return true;
-#else
-  return false;
-#endif
-}
-
-// Adds to global memory, each element atomically. Only with vector atomics.
-__device__ __forceinline__ void atomic_add(float4* to, float4 value) {
+// Adds to global memory, each element atomically. From sm_90 on it is one instruction.
+__device__ __forceinline__ void atomic_add(float2* to, float2 value) {
 #if __CUDA_ARCH__ >= 900 && CUDART_VERSION >= 12010
   atomicAdd(to, value);
+#else
+  atomicAdd(&to->x, value.x);
+  atomicAdd(&to->y, value.y);
 #endif
 }
 

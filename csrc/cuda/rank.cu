@@ -15,8 +15,7 @@ KG_DEVICE void add_to_rank(const RankOf& call, int64_t query, int64_t count) {
 
 // The diagonal of queries times their targets. It also starts each rank at 0, or at -1 for good.
 template <int kPlanes>
-KG_TILE_KERNEL rank_targets(const __grid_constant__ PackedSearch search, RankOf call,
-                            float* levels) {
+KG_TILE_KERNEL rank_targets(PackedSearch search, RankOf call, float* levels) {
   const Sweep<kPlanes> sweep(search, blockIdx.x);
   sweep.over(search.packed_targets, blockIdx.x, 1, [&](int, auto& scores) {
     KG_UNROLLED (r, kTileRows) {
@@ -30,13 +29,12 @@ KG_TILE_KERNEL rank_targets(const __grid_constant__ PackedSearch search, RankOf 
 }
 
 template <int kPlanes>
-KG_TILE_KERNEL rank_sweep(const __grid_constant__ PackedSearch search, RankOf call,
-                          const float* target_levels) {
+KG_TILE_KERNEL rank_sweep(PackedSearch search, RankOf call, const float* target_levels) {
   const Sweep<kPlanes> sweep(search, blockIdx.x);
   float levels[kTileRows];
   int counts[kTileRows] = {};
   KG_UNROLLED (r, kTileRows) levels[r] = sweep.has_query(r) ? target_levels[sweep.query(r)] : 0.0f;
-  sweep.over_split(blockIdx.y, [&](int first_key, auto& scores) {
+  sweep.over_split([&](int first_key, auto& scores) {
     const uint32_t real = elements_below(call.num_keys - first_key);
     KG_UNROLLED (r, kTileRows) {
       counts[r] +=
@@ -93,10 +91,10 @@ void rank_by_sweep(const RankOf& call, Context& context) {
   search.tiles_per_split = tiles_per_block(context, search.query_tiles, search.key_tiles, 0.5f);
   float* levels = context.scratch<float>(call.num_queries);
   const bool one_plane = search.packed_keys.rows.planes == 1;
-  launch(context, one_plane ? rank_targets<1> : rank_targets<2>,
-         tile_shape(search.staging, search.query_tiles), search, call, levels);
+  launch(context, one_plane ? rank_targets<1> : rank_targets<2>, tile_shape(search.query_tiles),
+         search, call, levels);
   launch(context, one_plane ? rank_sweep<1> : rank_sweep<2>,
-         tile_shape(search.staging, search.query_tiles, search.splits()), search, call, levels);
+         tile_shape(search.query_tiles, search.splits()), search, call, levels);
 }
 
 }  // namespace

@@ -7,11 +7,11 @@ namespace {
 constexpr int64_t kStripBytes = 128 << 20;
 
 template <int kPlanes>
-KG_TILE_KERNEL score_strip(const __grid_constant__ PackedSearch search, Strip strip) {
+KG_TILE_KERNEL score_strip(PackedSearch search, Strip strip) {
   const Sweep<kPlanes> sweep(search, strip.first_query / kTile + blockIdx.x);
   float offsets[kTileRows];
   KG_UNROLLED (r, kTileRows) offsets[r] = search.packed_queries.terms[sweep.query(r)].y;
-  sweep.over_split(blockIdx.y, [&](int first_key, auto& scores) {
+  sweep.over_split([&](int first_key, auto& scores) {
     KG_UNROLLED (r, kTileRows) {
       if (!sweep.has_query(r)) continue;
       float* to = unhoisted(strip.row(sweep.query(r)) + first_key + tile_column(0));
@@ -39,12 +39,10 @@ Strips::Strips(const Search& call, Context& context)
 void Strips::score(const Strip& strip, const Context& context) const {
   if (reads_keys_directly(search_)) return score_directly(search_, strip, context);
   launch(context, search_.packed_keys.rows.planes == 1 ? score_strip<1> : score_strip<2>,
-         tile_shape(search_.staging, ceil_div(strip.queries, kTile), search_.splits()), search_,
-         strip);
+         tile_shape(ceil_div(strip.queries, kTile), search_.splits()), search_, strip);
 }
 
-PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context,
-                         Lengths lengths) {
+PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context) {
   // One plane holds a 16-bit input exactly, but not its difference from the centre.
   const int planes = call.dtype == DType::kFloat32 || call.l2 ? 2 : 1;
   const Packed layout{nullptr, planes, int(ceil_div(call.dim, kBlock))};
@@ -57,17 +55,15 @@ PackedSearch pack_search(const Search& call, const int64_t* targets, Context& co
            request(queries.terms, int64_t{query_tiles} * kTile),
            request(keys.terms, int64_t{key_tiles} * kTile),
            request(chosen.terms, int64_t{target_tiles} * kTile));
-  for (Side* side : {&queries, &keys, &chosen}) side->factor = Factor(context, side->rows);
   const int64_t n = call.num_keys, m = call.num_queries;
   pack({call.dtype,
         call.l2 ? Scaling::kCentred : Scaling::kExact,
         int(call.dim),
-        {{call.keys, n, call.bias, nullptr, n, keys.rows, keys.terms, nullptr, lengths.longest_key},
-         {call.queries, m, nullptr, nullptr, m, queries.rows, queries.terms, lengths.queries},
+        {{call.keys, n, call.bias, nullptr, n, keys.rows, keys.terms},
+         {call.queries, m, nullptr, nullptr, m, queries.rows, queries.terms},
          {call.keys, n, call.bias, targets, targets ? m : 0, chosen.rows, chosen.terms}}},
        context);
-  const Staging staging = tile_staging(context, planes, layout.column_blocks);
-  return {call, queries, keys, chosen, query_tiles, key_tiles, key_tiles, staging};
+  return {call, queries, keys, chosen, query_tiles, key_tiles, key_tiles};
 }
 
 }  // namespace kgalign::cuda

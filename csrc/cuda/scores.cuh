@@ -3,7 +3,7 @@
 // squares, and always through strips.
 #pragma once
 
-#include "cuda/products.cuh"
+#include "cuda/tiles.cuh"
 
 namespace kgalign::cuda {
 
@@ -16,60 +16,43 @@ inline bool reads_keys_directly(const Search& call) {
 struct Side {
   Packed rows;
   float2* terms;
-  Factor factor;
 };
 
 struct PackedSearch : Search {
   Side packed_queries, packed_keys, packed_targets;
   int query_tiles, key_tiles;
-  int tiles_per_split;  // of the keys
-  Staging staging;
+  int tiles_per_split;  // blockIdx.y is the split of the keys.
 
-  __host__ KG_DEVICE int splits() const { return ceil_div(key_tiles, tiles_per_split); }
+  int splits() const { return ceil_div(key_tiles, tiles_per_split); }
 };
 
-// Upper bounds on the vectors' lengths.
-struct Lengths {
-  float* queries;      // [num_queries]
-  float* longest_key;  // [1], zero beforehand
-};
+// Also packs each query's target key, unless `targets` is null.
+PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context);
 
-// Also packs each query's target key and measures lengths, unless those are null.
-PackedSearch pack_search(const Search& call, const int64_t* targets, Context& context,
-                         Lengths lengths = {});
-
-// One tile of queries against tiles of keys, on the first kPlanes of their planes. A distance lacks
-// its query's term, -|q|^2.
+// One tile of queries against tiles of keys. A distance lacks its query's term, -|q|^2.
 template <int kPlanes>
 class Sweep {
  public:
   KG_DEVICE Sweep(const PackedSearch& search, int64_t query_tile)
-      : Sweep(search, query_tile, search.num_queries, search.tiles_per_split) {}
-
-  KG_DEVICE Sweep(const PackedSearch& search, int64_t query_tile, int queries, int tiles_per_split)
-      : search_(search),
-        query_tile_(query_tile),
-        queries_(queries),
-        tiles_per_split_(tiles_per_split) {
+      : search_(search), query_tile_(query_tile) {
     KG_UNROLLED (r, kTileRows) {
       scales_[r] = search.packed_queries.terms[query(r)].x * (search.l2 ? 2.0f : 1.0f);
     }
   }
 
   KG_DEVICE int64_t query(int r) const { return query_tile_ * kTile + tile_row(r); }
-  KG_DEVICE bool has_query(int r) const { return query(r) < queries_; }
+  KG_DEVICE bool has_query(int r) const { return query(r) < search_.num_queries; }
 
-  // Calls epilogue(first key, scores) for each tile of one split of the keys, or each stride-th.
+  // Calls epilogue(first key, scores) for each tile of this block's split of the keys.
   template <class Epilogue>
-  KG_DEVICE void over_split(int split, Epilogue epilogue, int stride = 1) const {
-    const int first = split * tiles_per_split_;
-    const int tiles = min(tiles_per_split_, search_.key_tiles - first);
-    over(search_.packed_keys, first, (tiles + stride - 1) / stride, epilogue, stride);
+  KG_DEVICE void over_split(Epilogue epilogue) const {
+    const int first = blockIdx.y * search_.tiles_per_split;
+    over(search_.packed_keys, first, min(search_.tiles_per_split, search_.key_tiles - first),
+         epilogue);
   }
 
   template <class Epilogue>
-  KG_DEVICE void over(const Side& keys, int first, int tiles, Epilogue epilogue,
-                      int stride = 1) const {
+  KG_DEVICE void over(const Side& keys, int first, int tiles, Epilogue epilogue) const {
     const auto score = [&](int tile, auto& scores, const float2* terms) {
       KG_UNROLLED (n, 16) {
         const float4 pair = *reinterpret_cast<const float4*>(terms + tile_column(2 * n));
@@ -78,21 +61,16 @@ class Sweep {
           scores(r, 2 * n + 1) = fmaf(scores(r, 2 * n + 1) * pair.z, scales_[r], pair.w);
         }
       }
-      epilogue((first + tile * stride) * kTile, scores);
+      epilogue((first + tile) * kTile, scores);
     };
-    Tiles<kPlanes>::sweep({{search_.packed_queries.factor, query_tile_ * kTileBlocks},
-                           {keys.factor, int64_t{first} * kTileBlocks},
-                           tiles,
-                           keys.rows.column_blocks,
-                           keys.terms + int64_t{first} * kTile,
-                           stride},
-                          search_.staging.resident, score);
+    Tiles<kPlanes>::sweep(factor(search_.packed_queries.rows, query_tile_ * kTileBlocks),
+                          factor(keys.rows, int64_t{first} * kTileBlocks), tiles,
+                          keys.rows.column_blocks, keys.terms + int64_t{first} * kTile, score);
   }
 
  private:
   const PackedSearch& search_;
   int64_t query_tile_;
-  int queries_, tiles_per_split_;
   float scales_[kTileRows];
 };
 

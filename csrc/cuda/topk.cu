@@ -82,11 +82,8 @@ KG_DEVICE void finish(const TopK& call, int64_t query, const Lists& lists, const
 }
 
 __global__ void __launch_bounds__(kMostThreads)
-    topk_finish(TopK call, int64_t first_query, Lists lists, Roster roster, Sort sort, int team) {
-  const int64_t rows = roster.size(call);
-  if (blockIdx.x >= rows) return;
-  if (roster.queries) lists.splits = roster.splits(ceil_div(rows, kTile));
-  finish(call, roster.query(first_query + blockIdx.x), lists, sort, team);
+    topk_finish(TopK call, int64_t first_query, Lists lists, Sort sort, int team) {
+  finish(call, first_query + blockIdx.x, lists, sort, team);
 }
 
 // At least k of one query's scores, starting at a multiple of 4.
@@ -177,11 +174,11 @@ int threads_for(const Context& context, int64_t blocks, int64_t length, const So
 }
 
 void launch_finish(const TopK& call, int64_t first_query, int64_t queries, const Lists& lists,
-                   const Sort& sort, const Context& context, const Roster& roster = {}) {
+                   const Sort& sort, const Context& context) {
   const int threads = threads_for(context, queries, int64_t{lists.splits} * lists.capacity, sort);
   const int team = threads / power_of_two(lists.splits, 1, threads / 4);
   launch(context, topk_finish, {dim3(queries), threads, sort.shared_bytes()}, call, first_query,
-         lists, roster, sort, team);
+         lists, sort, team);
 }
 
 void search_by_strips(const TopK& call, Context& context) {
@@ -206,11 +203,10 @@ void search_by_strips(const TopK& call, Context& context) {
 
 void run(const TopK& call, Context& context) {
   Lists lists;
-  Roster roster{};
-  if (!list_by_sweep(call, lists, roster, context)) return search_by_strips(call, context);
+  if (!list_by_sweep(call, lists, context)) return search_by_strips(call, context);
   Sort sort(call.k);
   if (sort.spills()) allocate(context, sort.memory(call.num_queries));
-  launch_finish(call, 0, call.num_queries, lists, sort, context, roster);
+  launch_finish(call, 0, call.num_queries, lists, sort, context);
 }
 
 }  // namespace kgalign::cuda

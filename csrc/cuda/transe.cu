@@ -2,7 +2,8 @@
 // these terms, and a team of lanes measures it. Then a warp takes 128 columns of a group through
 // all its terms, so the rows that they share get one atomic. Rows are read again for each pass,
 // from cache, so any width works.
-#include "cuda/transe.cuh"
+#include "cuda/elements.cuh"
+#include "cuda/warp.cuh"
 
 namespace kgalign::cuda {
 namespace {
@@ -31,6 +32,17 @@ struct Plan {
   __host__ KG_DEVICE int terms_per_round() const { return groups_per_round * span(); }
 };
 
+// Where a pass of the loss puts its results. Any part may be null.
+struct Outputs {
+  float* loss;             // [1], added to
+  const float* grad_loss;  // [1], or null for 1
+  float* grad_entities;    // [num_entities, dim], added to
+  float* grad_relations;   // [num_relations, dim], added to
+  // For Adam. The first term to flag a row as touched claims it.
+  int32_t* touched;
+  int64_t* claims;  // [rounds, terms_per_round, 3]: a row, or -1
+};
+
 // A triple's energy, with what its gradient needs.
 struct alignas(16) Term {
   int head, relation, tail;  // The head is -1 if there is no such term.
@@ -49,6 +61,11 @@ struct alignas(16) Term {
     return h + r - t;
   }
 };
+
+// The energy's derivative by a residual, but for the L2 norm's division by the energy.
+KG_DEVICE float direction(const TranseLoss& call, float residual) {
+  return call.p == 2 || residual == 0.0f ? residual : copysignf(1.0f, residual);
+}
 
 // The term in one slot of a round, not yet measured. A bad index makes `loss` NaN.
 KG_DEVICE Term draw(const TranseLoss& call, const Plan& plan, int64_t round, int slot,
@@ -209,14 +226,12 @@ __global__ void __launch_bounds__(kThreads, 4)
   if (out.loss) add_warp_values(out.loss, reduce_lanes(loss) * call.scale);
 }
 
-// Without claims, it looks at every row's flag.
 __global__ void __launch_bounds__(kThreads)
     transe_adam(TranseAdam call, const int64_t* claims, int64_t count) {
   const float step_size = adam_step_size(call);
   const int dim = call.dim;
   for (int64_t claim = global_warp(); claim < count; claim += total_warps()) {
-    const int64_t row = claims ? claims[claim] : call.touched[claim] ? claim : -1;
-    const int64_t relation = row - call.num_entities;
+    const int64_t row = claims[claim], relation = row - call.num_entities;
     if (row < 0) continue;
     float* values = relation < 0 ? static_cast<float*>(call.entities) + row * dim
                                  : static_cast<float*>(call.relations) + relation * dim;
@@ -228,7 +243,6 @@ __global__ void __launch_bounds__(kThreads)
       adam_element(call, step_size, state.x, state.y, state.z, state.w);
       gradient[c] = 0.0f, first[c] = state.y, second[c] = state.z, values[c] = state.w;
     });
-    __syncwarp();
     if (lane_id() == 0) call.touched[row] = 0;
   }
 }
@@ -244,11 +258,10 @@ __global__ void __launch_bounds__(kThreads) sample_negatives(SampleNegatives cal
 int64_t most_blocks(const Context& context) { return 16 * multiprocessors(context); }
 
 void launch_loss(const TranseLoss& call, const Outputs& out, Context& context) {
-  if (out.loss) fill_zero(context, out.loss, 1);
-  if (!out.claims && suits_drawn_loss(call, context)) return launch_drawn_loss(call, out, context);
   const Plan plan(call, context);
   const Shape shape{dim3(std::min(plan.rounds, most_blocks(context))), kThreads,
                     std::max(kReduceBytes, plan.terms_per_round() * sizeof(Term))};
+  if (out.loss) fill_zero(context, out.loss, 1);
   with_access(call.dtype, aligned(call.dim, call.entities, call.relations), [&](auto access) {
     launch(context, transe_loss<decltype(access)>, shape, call, plan, out);
   });
@@ -270,11 +283,8 @@ void run(const TranseBackward& call, Context& context) {
 
 void run(const TranseAdam& call, Context& context) {
   const Plan plan(call, context);
-  const int64_t rows = call.num_entities + call.num_relations;
-  const int64_t slots = plan.rounds * plan.terms_per_round() * 3;
-  const bool by_flags = rows <= slots && suits_drawn_loss(call, context);
-  const int64_t count = by_flags ? rows : slots;
-  int64_t* claims = by_flags ? nullptr : context.scratch<int64_t>(count);
+  const int64_t count = plan.rounds * plan.terms_per_round() * 3;
+  int64_t* claims = context.scratch<int64_t>(count);
   float* grad_relations = call.gradient + call.num_entities * call.dim;
   launch_loss(call, {call.loss, nullptr, call.gradient, grad_relations, call.touched, claims},
               context);

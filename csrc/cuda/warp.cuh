@@ -19,9 +19,6 @@ KG_DEVICE int64_t global_thread() { return int64_t{blockIdx.x} * kThreads + thre
 KG_DEVICE int64_t global_warp() { return global_thread() / kLanes; }
 KG_DEVICE int64_t total_warps() { return int64_t{gridDim.x} * kWarps; }
 
-// Tells the compiler that the warp's lanes agree on a value.
-KG_DEVICE int uniform(int value) { return __shfl_sync(kAllLanes, value, 0); }
-
 inline Shape warp_each(int64_t items, size_t shared_bytes = 0) {
   return {dim3(ceil_div(items, kWarps)), kThreads, shared_bytes};
 }
@@ -72,12 +69,11 @@ KG_DEVICE int scan_lanes(int value, int width = kLanes) {
 }
 
 // Sums kCount values over the warp in about kCount shuffles instead of 5 kCount, by halving the
-// values that a lane holds at each step. Lane l gets the sum of value l * kCount / 32, over every
-// kStep-th lane.
-template <int kCount, int kWidth = kLanes, int kStep = 1>
+// values that a lane holds at each step. Lane l gets the sum of value l * kCount / 32.
+template <int kCount, int kWidth = kLanes>
 KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
   if constexpr (kCount == 1) {
-    return reduce_lanes(values[0], kWidth, kStep);
+    return reduce_lanes(values[0], kWidth);
   } else {
     const bool upper = lane_id() & kWidth / 2;
     float halved[kCount / 2];
@@ -85,7 +81,7 @@ KG_DEVICE float scatter_sums(const float (&values)[kCount]) {
       const float low = values[i], high = values[i + kCount / 2];
       halved[i] = (upper ? high : low) + __shfl_xor_sync(kAllLanes, upper ? low : high, kWidth / 2);
     }
-    return scatter_sums<kCount / 2, kWidth / 2, kStep>(halved);
+    return scatter_sums<kCount / 2, kWidth / 2>(halved);
   }
 }
 

@@ -1,14 +1,9 @@
 """Each function runs one op on generated inputs, and compares it with its float64 reference."""
 
-import pytest
 import torch
 
 from kgalign import ops
 from kgalign.ops import attention, contrastive, transe
-
-GPU = pytest.param("gpu", marks=pytest.mark.gpu)
-# For the tests of tiles and of vector atomics, where Hopper's code differs.
-on_hopper_too = pytest.mark.parametrize("device", ["harness", "hopper harness", GPU], indirect=True)
 
 
 def assert_near(actual, expected, tolerance):
@@ -60,23 +55,6 @@ def check_transe(device, batch, dim, count):
     )
 
 
-def check_drawn_transe(device, batch, dim, count, **options):
-    """About half of the margins hold."""
-    triples = torch.randint(20, (batch, 3))
-    tables = [torch.randn(20, dim) / dim**0.5, torch.randn(20, dim) / dim**0.5]
-    torch.manual_seed(1)
-    negatives = ops.sample_negatives(triples.to(device), 20, count).cpu()
-
-    def loss(*tables):
-        torch.manual_seed(1)
-        return ops.transe_margin_loss(*tables, triples.to(device), 0.01, count, **options)
-
-    def reference(*tables):
-        return transe.transe_margin_loss_reference(*tables, triples, negatives, 0.01, **options)
-
-    check_gradients(loss, lambda *tables: reference(*tables).mean(), tables, device, 1e-4)
-
-
 def check_contrastive(device, name, batch=130, dim=20, precision="float32", noise=2.0, **options):
     a = torch.randn(batch, dim)
     check_gradients(
@@ -88,12 +66,8 @@ def check_contrastive(device, name, batch=130, dim=20, precision="float32", nois
     )
 
 
-def check_topk(device, queries, keys, k, metric="dot", tolerance=1e-5, bias=None):
-    """With a tolerance of 0 the scores must be exact in float32, and ties are checked too.
-
-    Returns every score in float64, and the error that each may have.
-    """
-    queries, keys = queries.to(device), keys.to(device)
+def check_search(device, queries, keys, k, metric="dot", tolerance=1e-5):
+    """With a tolerance of 0 the scores must be exact in float32, and ties are checked too."""
     if metric == "l2":
         mode = "donot_use_mm_for_euclid_dist"
         exact = -torch.cdist(queries.double(), keys.double(), compute_mode=mode)
@@ -101,24 +75,17 @@ def check_topk(device, queries, keys, k, metric="dot", tolerance=1e-5, bias=None
     else:
         exact = queries.double() @ keys.double().T
         slack = queries.double().norm(dim=1)[:, None] * keys.double().norm(dim=1) * tolerance
-    if bias is not None:
-        bias = bias.to(device)
-        exact, slack = exact + bias, slack + bias.abs() * tolerance
     best, order = exact.sort(dim=1, descending=True, stable=True)
+    inputs = queries.to(device), keys.to(device)
 
-    scores, index = ops.topk_similarity(queries, keys, k, metric, key_bias=bias)
+    scores, index = (t.cpu() for t in ops.topk_similarity(*inputs, k, metric))
     assert ((index >= 0) & (index < len(keys))).all()
     assert (index.sort().values.diff() > 0).all()
     assert ((exact.gather(1, index) - best[:, :k]).abs() <= slack.gather(1, index)).all()
     assert ((scores - best[:, :k].float()).abs() <= slack.gather(1, index)).all()
     assert tolerance or torch.equal(index, order[:, :k])
-    return exact, slack
 
-
-def check_search(device, queries, keys, k, metric="dot", tolerance=1e-5):
-    exact, slack = check_topk(device, queries, keys, k, metric, tolerance)
-    best, order = exact.sort(dim=1, descending=True, stable=True)
     targets = order[:, k - 1]
-    ranks = ops.rank_of(queries.to(device), keys.to(device), targets, metric)
+    ranks = ops.rank_of(*inputs, targets.to(device), metric).cpu()
     assert ((exact - slack >= best[:, k - 1, None]).sum(1) <= ranks).all()
     assert (ranks <= (exact + slack >= best[:, k - 1, None]).sum(1)).all()

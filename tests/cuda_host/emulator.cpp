@@ -10,15 +10,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstring>
-#include <deque>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <numeric>
 #include <random>
 #include <stdexcept>
 #include <string>
-#include <utility>
 #include <vector>
 
 dim3 threadIdx, blockIdx, blockDim, gridDim;
@@ -28,25 +25,12 @@ namespace {
 
 constexpr unsigned kMaxThreads = 1024;
 constexpr size_t kStackBytes = 64 << 10;
-constexpr size_t kMaxSharedBytes = 227 << 10;
+constexpr size_t kMaxSharedBytes = 99 << 10;  // The least of any supported GPU (sm_86).
 constexpr size_t kGuardBytes = 1024;
 constexpr size_t kCopyBytes = 16;
 constexpr unsigned char kPoison = 0xFF;
 
 enum class State { kReady, kAtCollective, kAtBarrier, kDone };
-
-// Work that a thread has started, in batches.
-struct Background {
-  std::vector<std::function<void()>> open;
-  std::deque<decltype(open)> committed;
-
-  void commit() { committed.push_back(std::exchange(open, {})); }
-  void finish(size_t pending) {
-    for (; committed.size() > pending; committed.pop_front()) {
-      for (const auto& work : committed.front()) work();
-    }
-  }
-};
 
 struct Fiber {
   jmp_buf context;
@@ -57,24 +41,15 @@ struct Fiber {
   bool vote;
   void* slot;
   void (*combine)(void* const*);
-  Background copies, products;
+  std::vector<std::pair<void*, const void*>> copies;
 };
 
-// The round of copies that one of Hopper's mbarriers is in.
-struct Round {
-  int parity = 0;
-  size_t expected = 0, ordered = 0;  // bytes
-  std::vector<std::function<void()>> copies;
-};
-
-std::map<const void*, Round> rounds;
 std::mutex launch_mutex;
 std::minstd_rand schedule;
 Fiber fibers[kMaxThreads];
 Fiber* current;
 jmp_buf scheduler;
 bool any_vote;
-const char* misuse;  // of the copy engine; a fiber can't throw
 const std::function<void()>* current_kernel;
 alignas(128) unsigned char shared[kMaxSharedBytes + kGuardBytes];
 std::string removed_file;
@@ -111,11 +86,6 @@ void resume(Fiber& fiber) {
 [[noreturn]] void fail(const std::string& message) {
   for (Fiber& fiber : fibers) fiber.stack.reset();  // They stopped in the middle of the kernel.
   throw std::runtime_error("CUDA harness: " + message);
-}
-
-Round& round_of(const void* arrival) {
-  if (!rounds.count(arrival)) misuse = "an arrival is not open";
-  return rounds[arrival];
 }
 
 void require_same_site(const Fiber& a, const Fiber& b) {
@@ -157,15 +127,13 @@ void run_warp(Fiber* lanes) {
 
 void run_block(unsigned threads, size_t shared_bytes) {
   std::memset(shared, kPoison, shared_bytes + kGuardBytes);
-  rounds.clear(), misuse = nullptr;
   for (unsigned i = 0; i < threads; ++i) {
     fibers[i].index = unflatten(i, blockDim);
     fibers[i].state = State::kReady;
-    fibers[i].copies = fibers[i].products = {};
+    fibers[i].copies.clear();
   }
   while (true) {
     for (unsigned warp : shuffled(threads / kLanes)) run_warp(fibers + warp * kLanes);
-    if (misuse) fail(misuse);
     if (std::all_of(fibers, fibers + threads, [](Fiber& f) { return f.state == State::kDone; }))
       break;
     for (unsigned i = 1; i < threads; ++i) require_same_site(fibers[0], fibers[i]);
@@ -179,16 +147,13 @@ void run_block(unsigned threads, size_t shared_bytes) {
 
 }  // namespace
 
-bool hopper = false;
-size_t most_shared_bytes() { return hopper ? kMaxSharedBytes : 99 << 10; }
-
 void launch(dim3 grid, dim3 block, size_t shared_bytes, const std::function<void()>& kernel) {
   const std::lock_guard<std::mutex> lock(launch_mutex);
   const unsigned threads = block.x * block.y * block.z;
   const uint64_t blocks = uint64_t{grid.x} * grid.y * grid.z;
   if (threads == 0 || threads > kMaxThreads || threads % kLanes) fail("invalid block size");
   if (blocks == 0 || grid.y > 65535 || grid.z > 65535) fail("invalid grid size");
-  if (shared_bytes > most_shared_bytes()) fail("too much shared memory");
+  if (shared_bytes > kMaxSharedBytes) fail("too much shared memory");
   gridDim = grid;
   blockDim = block;
   current_kernel = &kernel;
@@ -215,44 +180,12 @@ void warp_collective(void* slot, void (*combine)(void* const*), Site site) {
 
 void start_copy(void* to, const void* from) {
   std::memset(to, kPoison, kCopyBytes);
-  current->copies.open.emplace_back([=] { std::memcpy(to, from, kCopyBytes); });
-}
-void commit_copies() { current->copies.commit(); }
-void finish_copies(size_t pending_batches) { current->copies.finish(pending_batches); }
-
-void start_product(std::function<void()> work) {
-  current->products.open.push_back(std::move(work));
-}
-void commit_products() { current->products.commit(); }
-void finish_products(size_t pending_batches) { current->products.finish(pending_batches); }
-
-void open_arrival(const void* arrival) {
-  if (!rounds.try_emplace(arrival).second) misuse = "an arrival was opened twice";
+  current->copies.emplace_back(to, from);
 }
 
-void close_arrival(const void* arrival) {
-  if (round_of(arrival).ordered) misuse = "an arrival was closed with copies on their way";
-  rounds.erase(arrival);
-}
-
-void expect_bytes(const void* arrival, size_t bytes) {
-  if (std::exchange(round_of(arrival).expected, bytes)) misuse = "a round was never waited for";
-}
-
-void order_copy(const void* arrival, void* to, const void* from, size_t bytes) {
-  if (reinterpret_cast<uintptr_t>(to) % 128) misuse = "a copy's target is not aligned";
-  std::memset(to, kPoison, bytes);
-  Round& round = round_of(arrival);
-  round.ordered += bytes;
-  round.copies.emplace_back([=] { std::memcpy(to, from, bytes); });
-}
-
-void wait_for_arrival(const void* arrival, int parity) {
-  Round& round = round_of(arrival);
-  if (round.parity != parity) return;
-  if (!round.expected || round.ordered != round.expected) misuse = "deadlock: a round never ends";
-  for (const auto& copy : round.copies) copy();
-  round = {!parity};
+void finish_copies() {
+  for (const auto& [to, from] : current->copies) std::memcpy(to, from, kCopyBytes);
+  current->copies.clear();
 }
 
 }  // namespace cuda_host
@@ -264,8 +197,4 @@ extern "C" __attribute__((visibility("default"))) void cuda_host_remove_barrier(
   cuda_host::removed_file = file;
   cuda_host::removed_line = line;
   cuda_host::schedule.seed();  // Whether a race shows must not depend on the tests that ran before.
-}
-
-extern "C" __attribute__((visibility("default"))) void cuda_host_set_hopper(bool hopper) {
-  cuda_host::hopper = hopper;
 }

@@ -51,13 +51,8 @@ def load() -> ModuleType:
 
 
 @contextmanager
-def running(hopper: bool = False) -> Iterator[None]:
-    """Sends CPU tensors through the CUDA source, with outputs and scratch memory poisoned.
-
-    The device is the least that is supported, or with `hopper` has an H100's instructions and room.
-    """
-    set_hopper = ctypes.CDLL(str(load().__file__)).cuda_host_set_hopper
-    set_hopper(hopper)
+def running() -> Iterator[None]:
+    """Sends CPU tensors through the CUDA source, with outputs and scratch memory poisoned."""
     before = torch.are_deterministic_algorithms_enabled()
     torch.use_deterministic_algorithms(True)  # torch.empty then gives NaN, or the largest integer
     try:
@@ -65,7 +60,6 @@ def running(hopper: bool = False) -> Iterator[None]:
             yield
     finally:
         torch.use_deterministic_algorithms(before)
-        set_hopper(False)
 
 
 @contextmanager

@@ -2,15 +2,7 @@
 
 import pytest
 import torch
-from cuda_host.cases import (
-    assert_near,
-    check_attention,
-    check_contrastive,
-    check_drawn_transe,
-    check_search,
-    check_transe,
-    on_hopper_too,
-)
+from cuda_host.cases import check_attention, check_contrastive, check_search, check_transe
 
 from kgalign import ops
 
@@ -38,7 +30,6 @@ def test_search_orders_ties_exactly(device, queries, keys, k, metric):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("queries", [FEW, 70, MANY])
-@on_hopper_too
 def test_search_over_several_stages_of_depth(device, queries, dtype):
     keys = torch.randn(260, 133) * torch.logspace(-3, 2, 260)[:, None]
     check_search(device, torch.randn(queries, 133).to(dtype), keys.to(dtype), 5, tolerance=1e-6)
@@ -77,7 +68,6 @@ def test_values_that_are_not_finite_give_valid_indices(device, queries, metric, 
     assert (index.diff() > 0).all()
 
 
-@on_hopper_too
 def test_masked_keys_fill_the_list_in_order(device):
     bias = torch.full((300,), -torch.inf, device=device)
     bias[200] = 0
@@ -92,31 +82,15 @@ def test_masked_keys_fill_the_list_in_order(device):
         pytest.param("info_nce", 300, 17, "float32", id="splits of the negatives"),
         pytest.param("info_nce", 128, 170, "bfloat16", id="two narrow tiles of gradient"),
         pytest.param("multi_similarity", 70, 150, "float32", id="a wide tile of gradient"),
-        pytest.param("multi_similarity", 300, 8, "float32", id="mirrored tiles"),
-        pytest.param(
-            "info_nce", 20, 630, "bfloat16", id="two tiles of width, and streamed anchors"
-        ),
-        pytest.param("multi_similarity", 260, 70, "bfloat16", id="stages that are used again"),
+        pytest.param("multi_similarity", 1290, 8, "bfloat16", id="two strips"),
     ],
 )
-@on_hopper_too
 def test_contrastive_tilings(device, name, batch, dim, precision):
     check_contrastive(device, name, batch, dim, precision)
 
 
-@pytest.mark.parametrize(("name", "batch"), [("multi_similarity", 1290), ("info_nce", 2570)])
-def test_two_strips(device, name, batch):
-    check_contrastive(device, name, batch, 8, "bfloat16")
-
-
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_tiny_weights_of_negatives_do_not_underflow(device, precision):
-    check_contrastive(device, "info_nce", 40, 64, precision, noise=0.3, temperature=0.04)
-
-
-@pytest.mark.parametrize("temperature", [0.02, 0.06, 50.0], ids=["fails", "barely fits", "flat"])
-def test_the_draft_of_the_weights(device, temperature):
-    check_contrastive(device, "info_nce", 140, 64, "bfloat16", noise=4.0, temperature=temperature)
+def test_tiny_weights_of_negatives_do_not_underflow(device):
+    check_contrastive(device, "info_nce", 40, 64, noise=0.3, temperature=0.04)
 
 
 @pytest.mark.gpu
@@ -125,7 +99,6 @@ def test_the_draft_of_the_weights(device, temperature):
 def test_contrastive_at_full_size(name, precision):
     torch.manual_seed(0)
     check_contrastive("cuda", name, 2700, 300, precision, noise=4.0)
-    check_contrastive("cuda", name, 8300, 24, precision, noise=4.0)  # several strips
 
 
 @pytest.mark.gpu
@@ -147,40 +120,3 @@ def test_attention_with_hubs_parts_and_pairs_of_heads(device, dim, heads, hubs):
 @pytest.mark.parametrize(("batch", "dim", "count"), [(4500, 5, 1), (7, 150, 19), (5, 600, 4)])
 def test_transe_with_looping_blocks_and_groups_of_negatives(device, batch, dim, count):
     check_transe(device, batch, dim, count)
-
-
-def drawn_batch(device):
-    """Triples that fill the device, as the kernel for many drawn negatives asks."""
-    return 2000 if device == "cuda" else 35
-
-
-@pytest.mark.parametrize(
-    ("dim", "count", "options"),
-    [(100, 13, {}), (8, 33, {"p": 1}), (260, 5, {"normalize": False})],
-)
-@on_hopper_too
-def test_transe_with_many_drawn_negatives(device, dim, count, options):
-    check_drawn_transe(device, drawn_batch(device), dim, count, **options)
-
-
-def test_a_bad_triple_among_many_drawn_negatives(device):
-    triples = torch.randint(20, (drawn_batch(device), 3), device=device)
-    triples[3, 2] = 2**33
-    table = torch.randn(20, 8, device=device, requires_grad=True)
-    loss = ops.transe_margin_loss(table, table, triples, negatives=16)
-    assert loss.isnan()
-    assert torch.autograd.grad(loss, table)[0].isfinite().all()
-
-
-def test_adam_steps_alike_on_drawn_and_given_negatives(device):
-    batch = drawn_batch(device)
-    start = torch.randn(12 * batch, 12), torch.randn(batch, 12)
-    drawn, given = (ops.TransEAdam(*(t.to(device, copy=True) for t in start)) for _ in range(2))
-    for seed in range(2):
-        triples = torch.randint(batch, (batch, 3), device=device)
-        torch.manual_seed(seed)
-        loss = given(triples, 0.01, ops.sample_negatives(triples, 12 * batch, 16))
-        torch.manual_seed(seed)
-        torch.testing.assert_close(drawn(triples, 0.01, 16), loss)
-    assert_near(drawn.moments, given.moments.cpu().double(), 1e-4)
-    assert torch.equal(drawn.entities.cpu() == start[0], given.entities.cpu() == start[0])

@@ -118,11 +118,6 @@ T atomicMin(T* to, T value) {
   return atomicExch(to, std::min(*to, value));
 }
 
-template <class T>
-T atomicMax(T* to, T value) {
-  return atomicExch(to, std::max(*to, value));
-}
-
 using std::max;
 using std::min;
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
@@ -134,33 +129,22 @@ inline float __fmul_rn(float a, float b) { return a * b; }  // The build turns c
 #define __expf expf                                         // glibc declares this name too.
 
 enum cudaError_t { cudaSuccess };
-enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount, cudaDevAttrMaxSharedMemoryPerMultiprocessor };
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount };
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 using cudaStream_t = void*;
-struct cudaFuncAttributes {
-  int ptxVersion = 80;
-};
-enum cudaLaunchAttributeID { cudaLaunchAttributeProgrammaticStreamSerialization };
-struct cudaLaunchAttribute {
-  cudaLaunchAttributeID id;
-  struct {
-    int programmaticStreamSerializationAllowed;
-  } val;
-};
+struct cudaFuncAttributes {};
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;
-  cudaLaunchAttribute* attrs;
-  unsigned numAttrs;
 };
 
 inline const char* cudaGetErrorString(cudaError_t) { return "no error"; }
 inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
 // So few multiprocessors that small inputs reach the kernels' loops over their work.
-inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int) {
-  *value = which == cudaDevAttrMultiProcessorCount ? 2 : cuda_host::most_shared_bytes() + 1024;
+inline cudaError_t cudaDeviceGetAttribute(int* count, cudaDeviceAttr, int) {
+  *count = 2;
   return cudaSuccess;
 }
 

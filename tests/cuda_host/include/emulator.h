@@ -40,25 +40,6 @@ void warp_collective(void* slot, void (*combine)(void* const* slots), Site site)
 
 // Poisons 16 bytes of shared memory now, and fills them only when this thread waits for its copies.
 void start_copy(void* to, const void* from);
-void commit_copies();
-void finish_copies(size_t pending_batches);
-
-// Runs `work` only when this thread waits for its products, so that a factor which changes before
-// then spoils them.
-void start_product(std::function<void()> work);
-void commit_products();
-void finish_products(size_t pending_batches);
-
-// Hopper's copy engine. A copy poisons its target now, and fills it when the first thread waits for
-// its round. No thread spins, so a barrier must stand between a round's orders and any wait for it.
-void open_arrival(const void* arrival);
-void close_arrival(const void* arrival);
-void expect_bytes(const void* arrival, size_t bytes);
-void order_copy(const void* arrival, void* to, const void* from, size_t bytes);
-void wait_for_arrival(const void* arrival, int parity);
-
-// Whether the device is an H100, or else has the fewest features and least memory of any supported.
-extern bool hopper;
-size_t most_shared_bytes();
+void finish_copies();
 
 }  // namespace cuda_host

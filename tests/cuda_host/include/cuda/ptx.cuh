@@ -13,12 +13,7 @@ T* shared_memory() {
 
 inline void copy_async(uint4* to, const uint4* from) { cuda_host::start_copy(to, from); }
 
-using cuda_host::commit_copies;
-
-template <int kPending>
-void wait_for_copies() {
-  cuda_host::finish_copies(kPending);
-}
+inline void wait_for_copies() { cuda_host::finish_copies(); }
 
 template <bool kTransposed>
 void load_matrices(uint32_t (&fragments)[4], const uint4* row) {
@@ -39,12 +34,8 @@ void load_matrices(uint32_t (&fragments)[4], const uint4* row) {
   });
 }
 
-// Tensor cores round their sums toward zero.
-inline void add_truncated(float& sum, double products) {
-  sum = cuda_host::bit_cast<double>(cuda_host::bit_cast<uint64_t>(sum + products) >> 29 << 29);
-}
-
-// A register holds kPacked factors: two halves, or one TF32 value.
+// A register holds kPacked factors: two halves, or one TF32 value. Tensor cores round their sums
+// toward zero, so this does too.
 template <int kPacked>
 void emulate_mma(float* sums, const uint32_t* a, uint32_t b0, uint32_t b1) {
   struct Slot {
@@ -74,7 +65,8 @@ void emulate_mma(float* sums, const uint32_t* a, uint32_t b0, uint32_t b1) {
           products[column] += left[row][depth] * right[depth][column];
       for (int column = 0; column < 8; ++column) {
         float& sum = lanes(row % 8 * 4 + column / 2).sums[row / 8 * 2 + column % 2];
-        add_truncated(sum, products[column]);
+        const auto exact = cuda_host::bit_cast<uint64_t>(sum + products[column]);
+        sum = cuda_host::bit_cast<double>(exact >> 29 << 29);
       }
     }
   });
@@ -83,8 +75,6 @@ void emulate_mma(float* sums, const uint32_t* a, uint32_t b0, uint32_t b1) {
 constexpr auto multiply_add = emulate_mma<2>;
 constexpr auto multiply_add_tf32 = emulate_mma<1>;
 
-inline void follow_closely() {}
-
 template <class T>
 T* unhoisted(T* pointer) {
   return pointer;
@@ -92,10 +82,9 @@ T* unhoisted(T* pointer) {
 
 inline float fast_exp2(float x) { return std::exp2(x); }
 
-inline bool has_vector_atomics() { return cuda_host::hopper; }
-
-inline void atomic_add(float4* to, float4 value) {
-  *to = {to->x + value.x, to->y + value.y, to->z + value.z, to->w + value.w};
+inline void atomic_add(float2* to, float2 value) {
+  to->x += value.x;
+  to->y += value.y;
 }
 
 }  // namespace kgalign::cuda
