@@ -178,7 +178,6 @@ def test_a_file_over_a_limit_is_refused(write, role, name, content, message):
 def test_a_compressed_file_is_refused_before_it_is_unpacked(write, suffix, module):
     load_left(GRAPH)  # Imports are not what is measured.
     gigabyte = module.compress(b" " * (1 << 20)) * 1024
-    read_ahead = limits.GROWTH * io.DEFAULT_BUFFER_SIZE  # what a decompressor's buffer stands for
     for role, kind in [
         *[("graph", kind) for kind in ("tsv", "nt", "rdf", "parquet")],
         *[("images", kind) for kind in ("npy", "npz", "pkl")],
@@ -190,7 +189,7 @@ def test_a_compressed_file_is_refused_before_it_is_unpacked(write, suffix, modul
         try:
             with pytest.raises(InputError, match=f"{GROWTH}|over the limit|cannot be read|XML"):
                 READ[role](path)
-            assert tracemalloc.get_traced_memory()[1] < (40 << 20) + read_ahead
+            assert tracemalloc.get_traced_memory()[1] < 40 << 20
         finally:
             tracemalloc.stop()
 

@@ -63,6 +63,7 @@ _COMPRESSIONS: dict[str, Callable[..., Any]] = {
     ".zstd": _open_zstd,
 }
 _BLOCK_BYTES = 1 << 20
+_READ_AHEAD = 1 << 17  # the most that a decompressor has read and not yet unpacked
 _ENCRYPTED = 1
 
 
@@ -176,12 +177,13 @@ def read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     return iter(lambda: stream.read(_BLOCK_BYTES), b"")
 
 
-def _unpacked(file: File, stored: IO[bytes]) -> Iterator[bytes]:
+def _unpacked(file: File, stored: Any) -> Iterator[bytes]:
     unpack, size = _compression(file.name), 0
     for block in read_blocks(unpack(stored) if unpack else stored):
         size += len(block)
         if unpack:
-            check_growth(file, size, stored.tell())
+            unused = _READ_AHEAD if stored.peek(1) else 0
+            check_growth(file, size, max(stored.tell() - unused, 0))
         yield block
 
 
