@@ -15,7 +15,9 @@ from kgalign.features.descriptions import named
 from kgalign.graph import Task, no_links
 from kgalign.graph.moves import Moves
 from kgalign.linker.again import match_again, match_newer, prepared_again
+from kgalign.linker.outside import OwnMatcher
 from kgalign.linker.revision import Revision
+from kgalign.models.outside import OwnModel
 from kgalign.newer import newer_task
 from kgalign.overview import announce
 from kgalign.pools import SourcesLike, load_pool
@@ -35,8 +37,8 @@ from kgalign.steps import costs, describe, learnt_by, load_and_align, matched, p
 def align(
     task: Task,
     *,
-    model: str | None = None,
-    matcher: str | None = None,
+    model: str | OwnModel | None = None,
+    matcher: str | OwnMatcher | None = None,
     without: Collection[str] | None = None,
     min_confidence: float | None = None,
     cardinality: str | None = None,
@@ -54,8 +56,9 @@ def align(
 
     Args:
         task: From `kgalign.load`. Its test links, if any, are only used to score the result.
-        model: What learns the embeddings: "ibmea", "otea" or "none".
-        matcher: What turns them into links: "evidence", "sinkhorn", "csls" or "greedy".
+        model: What learns the embeddings: "ibmea", "otea", "none", or an object of your own.
+        matcher: What turns them into links: "evidence", "sinkhorn", "csls", "greedy", or an
+            object of your own.
         without: Signals to leave out, from `kgalign.graph.SIGNALS`.
         min_confidence: Links below this confidence are left out of `run.links`.
         cardinality: How many links an entity may have. "auto" finds out whether a source has
@@ -98,7 +101,7 @@ def resolve(
     links: Any = None,
     review: Any = None,
     schemas: Mapping[str, Any] | None = None,
-    model: str | None = None,
+    model: str | OwnModel | None = None,
     without: Collection[str] | None = None,
     min_confidence: float | None = None,
     types: Collection[str] | None = None,

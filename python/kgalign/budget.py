@@ -8,7 +8,6 @@ from kgalign import models
 from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.graph import Task
-from kgalign.linker import MATCHERS
 from kgalign.runtime import memory
 
 _HOST = torch.device("cpu")
@@ -17,13 +16,14 @@ _SIZES = ("dimension", "graph_size", "feature_size")
 
 def memory_needed(task: Task, config: Config, device: torch.device) -> tuple[int, int]:
     """About the most bytes that matching takes on the host, and training on the device."""
-    matcher = MATCHERS[config.matcher]
+    matcher = config.matcher_entry
     module = import_module(matcher.function.partition(":")[0])
     matching = module.memory_needed(task, config.section(config.matcher), without=config.without)
-    trains = models.usable_signals if matcher.needs_model else models.adds_evidence
-    if config.model == "none" or not trains(config.model, task, config.without):
+    if config.model == "none":
         return matching, 0
     settings = config.section(config.model)
+    if not (matcher.needs_model or models.adds_evidence(settings, task, config.without)):
+        return matching, 0
     training = models.memory_needed(config.model, task, settings, without=config.without)
     if device.type == "cpu" and not matcher.needs_model:
         training += matching  # it trains between its rounds, and keeps their evidence meanwhile
@@ -48,7 +48,7 @@ def _ways_to_train(task: Task, config: Config, device: torch.device) -> str:
         ways.append("--set ibmea.sampling=always")
     if device.type == "cuda":
         ways.append("use --device cpu")
-    matcher = " --matcher evidence" if MATCHERS[config.matcher].needs_model else ""
+    matcher = " --matcher evidence" if config.matcher_entry.needs_model else ""
     return ", or ".join([*ways, f"use --model none{matcher}"])
 
 

@@ -15,13 +15,15 @@ from typing import Any, Literal
 
 from kgalign.errors import InputError, check_choice
 from kgalign.graph import SIGNALS
-from kgalign.linker import MATCHERS
+from kgalign.linker import MATCHERS, Matcher
 from kgalign.models import MODELS
+from kgalign.outside import Outside
 
 _SHIPPED = Path(__file__).parent / "configs"
 SECTIONS = {name: model.config for name, model in MODELS.items()}
 SECTIONS |= {name: matcher.config for name, matcher in MATCHERS.items()}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+_OURS = {"model": [*MODELS, "none"], "matcher": [*MATCHERS]}
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -42,21 +44,23 @@ class Config:
     seed: int = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     sections: Mapping[str, Any] = field(default_factory=dict)
-    """The settings of each model and matcher whose defaults were changed, under its name."""
+    """The settings of each model and matcher whose defaults were changed, under its name.
+    One that was given as an object is here too, as an `Outside`."""
     types: tuple[str, ...] = ()
     """Link only entities of these classes or tables. The rest are still evidence."""
 
     def __post_init__(self) -> None:
-        check_choice("model", self.model, [*MODELS, "none"])
-        check_choice("matcher", self.matcher, MATCHERS)
+        for role, names in _OURS.items():
+            if not isinstance(self.sections.get(getattr(self, role)), Outside):
+                check_choice(role, getattr(self, role), names)
         for signal in self.without:
             check_choice("signal", signal, SIGNALS)
-        if self.model == "none" and MATCHERS[self.matcher].needs_model:
+        if self.model == "none" and self.matcher_entry.needs_model:
             raise InputError(
                 f"The {self.matcher} matcher compares embeddings, so it needs a model. "
                 "Choose a model, or the evidence matcher."
             )
-        if "many" in self.cardinality and self.matcher != "evidence":
+        if "many" in self.cardinality and self.matcher in MATCHERS.keys() - {"evidence"}:
             raise InputError(
                 f"The {self.matcher} matcher gives only one-to-one links. For duplicates, and to "
                 "resolve sources, use the evidence matcher."
@@ -65,6 +69,14 @@ class Config:
         if not 0 <= self.seed < 2**32:
             raise InputError(f"seed must be between 0 and {2**32 - 1}, not {self.seed}.")
 
+    @property
+    def matcher_entry(self) -> Matcher:
+        """What there is to know of the matcher before its code loads."""
+        if isinstance(given := self.section(self.matcher), Outside):
+            function = "kgalign.linker.outside:match"
+            return Matcher(Outside, function, needs_model=False, signals=given.signals)
+        return MATCHERS[self.matcher]
+
     def section(self, name: str) -> Any:
         """The settings of a model or a matcher."""
         return self.sections.get(name) or SECTIONS[name]()
@@ -72,8 +84,12 @@ class Config:
     def to_dict(self) -> dict[str, Any]:
         """Every setting in force, in the shape of a configuration file."""
         general = {key: getattr(self, key) for key in _keys(Config)}
-        in_use = [name for name in (self.model, self.matcher) if name in SECTIONS]
-        return general | {name: asdict(self.section(name)) for name in in_use}
+        in_use = [name for name in (self.model, self.matcher) if name != "none"]
+        sections = {name: self.section(name) for name in in_use}
+        return general | {
+            name: dict(each.settings) if isinstance(each, Outside) else asdict(each)
+            for name, each in sections.items()
+        }
 
 
 def make_config(
@@ -85,11 +101,17 @@ def make_config(
 
     The file may also be the name of a shipped one. A value may be given as text, as it would be
     typed on the command line. `options` are top-level settings, where None means not given.
+    Among them, the model and the matcher may be objects.
     """
     values: dict[str, Any] = {}
+    outside = _take_objects(options)
     if isinstance(base, Config):
         values = {key: getattr(base, key) for key in _keys(Config)}
-        values |= dotted({name: asdict(section) for name, section in base.sections.items()})
+        for name, section in base.sections.items():
+            if isinstance(section, Outside):
+                outside.setdefault(name, section)
+            else:
+                values |= dotted({name: asdict(section)})
     elif base is not None:
         values = _read_file(Path(base))
     settings = _checked(settings or {})
@@ -104,14 +126,31 @@ def make_config(
     for key, value in values.items():
         name, _, setting = key.rpartition(".")
         (tables.setdefault(name, {}) if name else general)[setting] = value
-    return Config(**general, sections={name: _section(name, tables[name]) for name in tables})
+    sections = {name: _section(name, tables[name]) for name in tables}
+    return Config(**general, sections=sections | outside)
+
+
+def _take_objects(options: dict[str, Any]) -> dict[str, Outside]:
+    """The model and the matcher, if they are objects. Their names take their place."""
+    found: dict[str, Outside] = {}
+    for role in _OURS:
+        if not isinstance(given := options.get(role), str | None):
+            given = given if isinstance(given, Outside) else Outside.of(role, given)
+            if given.name in {*SECTIONS, *_keys(Config), *found, "none"}:
+                raise InputError(f"{given.name!r} is taken. Give the {role} another `name`.")
+            options[role], found[given.name] = given.name, given
+    return found
 
 
 def recorded_config(record: Mapping[str, Any]) -> Config:
     """The reverse of `Config.to_dict`. A run also records how it was loaded, which is left out."""
-    return make_config(
-        None, {key: record[key] for key in record.keys() & {*_keys(Config), *SECTIONS}}
-    )
+    settings = {key: record[key] for key in record.keys() & {*_keys(Config), *SECTIONS}}
+    outside = {
+        role: Outside(record[role], record[record[role]])
+        for role, names in _OURS.items()
+        if record[role] not in names
+    }
+    return make_config(None, settings, **outside)
 
 
 def shipped_configs() -> list[str]:

@@ -4,8 +4,6 @@ from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.graph import SIGNALS, Task
 from kgalign.graph.selection import of_types
-from kgalign.linker import MATCHERS
-from kgalign.models import MODELS
 from kgalign.runtime import progress
 
 
@@ -34,8 +32,8 @@ def announce(task: Task, config: Config, *, device: str, held_out: int) -> None:
     others = "".join(f", {count:,} {role}" for role, count in links.items() if count)
     lines.append(f"Links: {len(task.once(task.seed_links)):,} seeds{others}")
 
-    by_model = MODELS[config.model].signals if config.model in MODELS else ()
-    wanted = {*by_model, *MATCHERS[config.matcher].signals}
+    by_model = () if config.model == "none" else config.section(config.model).signals
+    wanted = {*by_model, *config.matcher_entry.signals}
     used = task.usable_signals((each for each in SIGNALS if each in wanted), config.without)
     by_reason: dict[str, list[str]] = {}
     for signal in SIGNALS:

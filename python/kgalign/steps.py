@@ -18,7 +18,7 @@ from kgalign.config import Config
 from kgalign.errors import InputError
 from kgalign.features.descriptions import named
 from kgalign.graph import Task
-from kgalign.linker import MATCHERS, Matching
+from kgalign.linker import Matching
 from kgalign.linker.again import Learnt
 from kgalign.linker.base import Match, Plan
 from kgalign.linker.frozen import AssignedScores
@@ -73,7 +73,7 @@ def load_and_align(
             together.each(lambda: budget.check_memory(blind, config, device))
         searches = stack.enter_context(dense.recalls())
         resumed = stack.enter_context(writer.working(description, searches)) if writer else False
-        match = resolve_name(MATCHERS[config.matcher].function)
+        match = resolve_name(config.matcher_entry.function)
         matching = matched(match, blind, plan_of(config, device))
         run = Run(assemble(description, blind, matching, task.test_links))
         run.record.update(costs(seconds, searches, device), resumed=resumed)
@@ -86,8 +86,8 @@ def learnt_by(result: Result, device: torch.device) -> Learnt:
     """The run's linker and model."""
     if not result.linker:
         raise InputError(
-            "This run holds no linker, as it was made by kgalign 0.1 or by the csls or greedy "
-            "matcher. Align its sources again."
+            "This run holds no linker, as it was made by kgalign 0.1 or by another matcher "
+            "than evidence or sinkhorn. Align its sources again."
         )
     trained = None
     if result.embeddings:

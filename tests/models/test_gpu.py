@@ -32,7 +32,10 @@ def test_learns_as_well_as_on_the_cpu(accuracy, pictured, name, settings):
 def test_epochs_replay_and_never_wait(small_config, pictured, monkeypatch, name, settings):
     device = torch.device("cuda")
     trainer = {"ibmea": ibmea, "otea": otea}[name].Trainer(
-        pictured, small_config(name, **settings), models.usable_signals(name, pictured), device
+        pictured,
+        small_config(name, **settings),
+        pictured.usable_signals(small_config(name).signals),
+        device,
     )
     links = torch.tensor(pictured.test_links, device=device)
     first = trainer.train_epoch(0, links[:256])

@@ -50,7 +50,7 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
         if task.pooled:
             taught = _one_of_each_cluster(taught, standing, task, rng)
             guessed = both_ways(taught[~among(taught, anchors)])
-        if len(taught) and models.adds_evidence(plan.model, task, plan.without):
+        if len(taught) and models.adds_evidence(plan.model_settings, task, plan.without):
             # A model repeats what it was taught, so an answer either trains it or tests the scores.
             if len(answers) and among(taught, task.accepted_links).mean() < 0.5:
                 taught = distinct_links(taught, without=task.accepted_links)

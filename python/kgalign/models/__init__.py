@@ -15,6 +15,7 @@ from kgalign.models.base import Embeddings, Trained
 from kgalign.models.ibmea.settings import IbmeaConfig
 from kgalign.models.otea.settings import OteaConfig
 from kgalign.models.settings import TrainingConfig
+from kgalign.outside import Outside
 
 if TYPE_CHECKING:
     import torch
@@ -31,51 +32,43 @@ __all__ = [
     "adds_evidence",
     "memory_needed",
     "train",
-    "usable_signals",
 ]
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model's settings class, the signals that it can use, and the module with its `Trainer`."""
+    """A model's settings class, and the module with its `Trainer`."""
 
     config: type[TrainingConfig]
-    signals: tuple[str, ...]
     module: str
 
 
 MODELS = {
-    "ibmea": Model(
-        IbmeaConfig,
-        ("structure", "relations", "attributes", "images"),
-        "kgalign.models.ibmea.trainer",
-    ),
-    "otea": Model(OteaConfig, ("structure",), "kgalign.models.otea.trainer"),
+    "ibmea": Model(IbmeaConfig, "kgalign.models.ibmea.trainer"),
+    "otea": Model(OteaConfig, "kgalign.models.otea.trainer"),
 }
 
 
-def usable_signals(name: str, task: Task, without: Collection[str] = ()) -> tuple[str, ...]:
-    """The signals that this model can use, that both graphs have, and that aren't left out."""
-    return task.usable_signals(MODELS[name].signals, without)
+def adds_evidence(config: TrainingConfig | Outside, task: Task, without: Collection[str]) -> bool:
+    """Whether a model with these settings can tell the evidence matcher anything.
 
-
-def adds_evidence(name: str, task: Task, without: Collection[str] = ()) -> bool:
-    """Whether this model sees more than which attributes each entity has.
-
-    In a table, that is which cells are filled in. A model with only that makes all full rows alike.
+    Ours can't if there are only attributes, values and names, which the matcher compares better.
     """
-    return bool(set(usable_signals(name, task, without)) - {"attributes"})
+    known = () if isinstance(config, Outside) else ("attributes", "values", "names")
+    return bool(task.usable_signals(config.signals, [*without, *known]))
 
 
 def memory_needed(
     name: str,
     task: Task,
-    config: TrainingConfig,
+    config: TrainingConfig | Outside,
     *,
     without: Collection[str] = (),
 ) -> int:
-    """About the most bytes that `train` takes beyond the task, on any device."""
-    signals = usable_signals(name, task, without)
+    """About the most bytes that `train` takes beyond the task, on any device. 0 if unknown."""
+    if isinstance(config, Outside):
+        return 0
+    signals = task.usable_signals(config.signals, without)
     return import_module(MODELS[name].module).memory_needed(task, config, signals)
 
 
@@ -83,7 +76,7 @@ def train(
     name: str,
     task: Task,
     seed_links: Indices,
-    config: TrainingConfig | None = None,
+    config: TrainingConfig | Outside | None = None,
     *,
     without: Collection[str] = (),
     device: torch.device | str = "cpu",
@@ -96,22 +89,24 @@ def train(
     import torch
 
     from kgalign.graph.knowledge_graph import check_indices
-    from kgalign.models.loop import fit
+    from kgalign.models import loop, outside
 
-    check_choice("model", name, MODELS)
-    model = MODELS[name]
+    if not isinstance(config, Outside):
+        check_choice("model", name, MODELS)
+        config = config or MODELS[name].config()
     check_indices("seed_links", seed_links, task.sizes)
     if not len(seed_links):
         raise InputError(
             f"{name} learns from seed links, and there are none. "
             "Give some, or use the evidence matcher, which can start without them."
         )
-    signals = usable_signals(name, task, without)
+    signals = task.usable_signals(config.signals, without)
     if not signals:
         raise InputError(
             f"{name} has nothing to learn from. It needs one of these in both graphs, and not "
-            f"left out: {', '.join(model.signals)}."
+            f"left out: {', '.join(config.signals)}."
         )
-    trainer = import_module(model.module).Trainer
-    config = config or model.config()
-    return fit(name, trainer, task, seed_links, config, signals, torch.device(device), seed)
+    if isinstance(config, Outside):
+        return outside.train(config, task, seed_links, signals, torch.device(device), seed)
+    trainer = import_module(MODELS[name].module).Trainer
+    return loop.fit(name, trainer, task, seed_links, config, signals, torch.device(device), seed)

@@ -23,6 +23,11 @@ class TrainingConfig:
     validation_share: float = 0.1
     """The share of the seeds to hold out, if validation links are needed and the task has none."""
 
+    @property
+    def signals(self) -> tuple[str, ...]:
+        """Those of `kgalign.graph.SIGNALS` that the model can use with these settings."""
+        return ("structure",)
+
     def __post_init__(self) -> None:
         for field in fields(self):
             value = getattr(self, field.name)

@@ -57,6 +57,10 @@ class IbmeaConfig(TrainingConfig):
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the products inside the contrastive losses. Sums are always float32."""
 
+    @property
+    def signals(self) -> tuple[str, ...]:
+        return ("structure", "relations", "attributes", "images")
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive("batch_size", "learning_rate", "max_gradient_norm", "temperature")
