@@ -4,6 +4,7 @@
 #include "common/attention.h"
 #include "common/contrastive.h"
 #include "common/gaussian.h"
+#include "common/relational.h"
 #include "common/search.h"
 #include "common/transe.h"
 
@@ -18,6 +19,7 @@
   X(RankOf, rank_of)                       \
   X(AttentionForward, attention_forward)   \
   X(AttentionBackward, attention_backward) \
+  X(RelationalSum, relational_sum)         \
   X(InfoNce, info_nce)                     \
   X(MultiSimilarity, multi_similarity)
 
