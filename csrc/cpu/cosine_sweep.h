@@ -4,41 +4,23 @@
 // horizontal step. A few panels at a time hold their cosines with the keys, [keys, kPanel]. The
 // loss turns those into weights W, and two more products add W keys to the anchors' gradient and
 // W^T anchors to the keys'. Every sum runs in one order, whatever the number of threads.
+//
+// In fixed point the weights stay in float32 until a product needs them, since each of the two
+// needs its own scales.
 #pragma once
 
 #include "common/contrastive.h"
+#include "cpu/operands.h"
 #include "cpu/parallel.h"
-#include "cpu/tile.h"
-#include "cpu/vector_math.h"
 
 namespace kgalign::KG_ISA {
-
-// Products sum over a matrix's columns (`along` a row) or over its rows (`across` them), and need
-// the terms of a word side by side. In float32 both layouts are the plain matrix.
-template <class Format>
-KG_INLINE void store_along(uint32_t* row, int64_t column, Floats x) {
-  if constexpr (Format::kPack == 1) store(row + column, x);
-#ifdef __AVX512BF16__
-  if constexpr (Format::kPack == 2) store(row + column / 2, _mm512_cvtneps_pbh(x));
-#endif
-}
-
-template <class Format>
-KG_INLINE void store_across(uint32_t* words, const Floats (&x)[Format::kPack]) {
-  if constexpr (Format::kPack == 1) store(words, x[0]);
-#ifdef __AVX512BF16__
-  if constexpr (Format::kPack == 2) {
-    const auto halves = (__m512i)_mm512_cvtne2ps_pbh(x[1], x[0]);
-    const Ints order = lane_numbers() * 0x10001 + 0x100000;
-    store(words, _mm512_permutexvar_epi16((__m512i)order, halves));
-  }
-#endif
-}
 
 template <class Format>
 class CosineSweep {
   static constexpr int kPack = Format::kPack;
-  static constexpr bool kPlain = kPack == 1;
+  static constexpr bool kPlain = kPack == 1, kFixed = kIsFixedPoint<Format>;
+  // In fixed point, the panels whose weights of a key are scaled together.
+  static constexpr int kGroup = kFixed ? FixedWeights::kTerms / kPanel : 1;
 
  public:
   // Rows [0, half) are a and [half, 2 * half) are b, each padded with zeros to whole panels.
@@ -60,7 +42,7 @@ class CosineSweep {
         width_(round_up(call.dim, kLanes)),
         stride_(ceil_div(call.dim, 16) / 2 * 32 + 16),  // an odd number of cache lines
         steps_(ceil_div(call.dim, kPack)),
-        slots_(std::min<int64_t>(std::max(4, context.threads), 2 * half / kPanel)),
+        slots_(std::min<int64_t>(slots_for(context.threads), 2 * half / kPanel)),
         units_(context.scratch<float>(2 * half * stride_)),
         along_(words(units_, 2 * half * stride_)),
         across_(words(units_, 2 * half * stride_)),
@@ -89,7 +71,7 @@ class CosineSweep {
     if (!panels_) {
       panels_ = context_.scratch<Panel>(slots_);
       cosines_ = context_.scratch<float>(slots_ * size);
-      weights_ = words(cosines_, slots_ * size);
+      if (!kFixed) weights_ = words(cosines_, slots_ * size);
       anchors_ = context_.scratch<uint32_t>(2 * slots_ * kPanel * stride_);
     }
     for (int64_t first = 0; first < anchors; first += slots_ * kPanel) {
@@ -101,7 +83,7 @@ class CosineSweep {
         panel.key_end = 2 * half;
         panel.slot = slot;
         panel.cosines = cosines_ + slot * size;
-        panel.along = weights_ + slot * size / kPack;
+        panel.along = kFixed ? nullptr : weights_ + slot * size / kPack;
         panel.across = reinterpret_cast<uint32_t*>(panel.cosines);
         find_cosines(panel);
         weigh(panel);
@@ -122,17 +104,27 @@ class CosineSweep {
           w[p] = weight(panel.key_begin + j + p, v,
                         load(panel.cosines + (j + p) * kPanel + v * kLanes));
           w[p] = w[p] < 1e-30f ? Floats{} : w[p];  // subnormal products are slow
-          if (!kPlain)
+          if constexpr (kFixed) {
+            store(panel.cosines + (j + p) * kPanel + v * kLanes, w[p]);
+          } else if (!kPlain) {
             store_along<Format>(panel.along + (j + p) * kPanel / kPack, v * kLanes, w[p]);
+          }
         }
-        store_across<Format>(panel.across + j / kPack * kPanel + v * kLanes, w);
+        if (!kFixed) store_across<Format>(panel.across + j / kPack * kPanel + v * kLanes, w);
       }
     }
+  }
+
+  // In place of a sweep that differentiates.
+  template <class Pairs>
+  bool add_gradient_of(const Pairs& pairs, const float* scales, double enough) const {
+    return pairs.add_gradient(scales, enough, units_, width_, stride_, gradient_);
   }
 
   // Adds by_positive[i], the derivative by the cosine of a_i and b_i, and writes the gradients.
   void finish(const float* by_positive, float scale) const {
     const int64_t dim = call_.dim;
+    if (kFixed && isnan(*call_.loss)) scale = *call_.loss;  // integers don't pass a NaN on
     parallel_for(context_, 2 * call_.batch, rows_per_run(dim), [&](int64_t n, int64_t end, int) {
       for (; n < end; ++n) {
         const int64_t i = n % call_.batch, row = i + (n < call_.batch ? 0 : half);
@@ -147,6 +139,11 @@ class CosineSweep {
   }
 
  private:
+  // Whole groups, so that those don't depend on the threads, and enough to share out evenly.
+  static int slots_for(int threads) {
+    return kFixed ? round_up(2 * threads, kGroup) : std::max(4, threads);
+  }
+
   // Room for `size` values in this format. In float32 that is `plain` itself.
   uint32_t* words(float* plain, int64_t size) const {
     return kPlain ? reinterpret_cast<uint32_t*>(plain) : context_.scratch<uint32_t>(size / kPack);
@@ -200,11 +197,17 @@ class CosineSweep {
       return panel.cosines + (key - panel.key_begin) * kPanel;
     };
     for (int64_t key = panel.key_begin; key < panel.key_end; key += kTileRows) {
-      Floats sums[kTileRows][kTileVectors] = {};
+      typename Format::Sum sums[kTileRows][kTileVectors] = {};
       const uint32_t* keys = along_ + key * row_words;
       multiply_tile<Format>({keys, row_words, 1}, anchors, kPanel, steps_,
                             {keys + kTileRows * row_words, kTileRows}, sums);
-      for_tile([&](int r, int v) KG_LAMBDA { store(cosines(key + r) + v * kLanes, sums[r][v]); });
+      for_tile([&](int r, int v) KG_LAMBDA {
+        if constexpr (kFixed) {
+          store(cosines(key + r) + v * kLanes, to_floats(sums[r][v]) * kFixedProduct);
+        } else {
+          store(cosines(key + r) + v * kLanes, sums[r][v]);
+        }
+      });
     }
     for (const int64_t side : {int64_t{0}, half}) {
       if (side + half <= panel.key_begin) continue;
@@ -226,16 +229,21 @@ class CosineSweep {
     int64_t steps;
   };
 
-  // Adds product(0) to product(count - 1), in that order, to out[kPanel, width].
+  // Adds product(0) to product(count - 1), in that order, to out[kPanel, width]. In fixed point
+  // there is one product, and `worth` is that of its weights.
   template <class Products>
-  void accumulate(int count, Products product, float* out) const {
+  void accumulate(int count, Products product, float* out, const float* worth = nullptr) const {
     const auto columns = [&](int64_t c, auto vector_count) KG_LAMBDA {
       constexpr int kVectors = decltype(vector_count)::value;
       for (int64_t row = 0; row < kPanel; row += kTileRows) {
         float* corner = out + row * stride_ + c;
-        Floats sums[kTileRows][kVectors];
+        typename Format::Sum sums[kTileRows][kVectors];
         for_tile<kVectors>([&](int r, int v) KG_LAMBDA {
-          sums[r][v] = load(corner + r * stride_ + v * kLanes);
+          if constexpr (kFixed) {
+            sums[r][v] = Ints{};
+          } else {
+            sums[r][v] = load(corner + r * stride_ + v * kLanes);
+          }
           __builtin_prefetch(corner + (kTileRows + r) * stride_ + v * kLanes);
         });
         for (int n = 0; n < count; ++n) {
@@ -247,8 +255,14 @@ class CosineSweep {
           multiply_tile<Format>({start, weights.row, weights.step}, vectors + c, stride_, steps,
                                 ahead, sums);
         }
-        for_tile<kVectors>([&](int r, int v)
-                               KG_LAMBDA { store(corner + r * stride_ + v * kLanes, sums[r][v]); });
+        for_tile<kVectors>([&](int r, int v) KG_LAMBDA {
+          float* to = corner + r * stride_ + v * kLanes;
+          if constexpr (kFixed) {
+            store(to, load(to) + to_floats(sums[r][v]) * worth[row + r]);
+          } else {
+            store(to, sums[r][v]);
+          }
+        });
       }
     };
     int64_t c = 0;
@@ -264,17 +278,50 @@ class CosineSweep {
     std::fill_n(sums, kPanel * stride_, 0.0f);
     const int64_t steps = (panel.key_end - panel.key_begin) / kPack;
     for (int64_t s = 0; s < steps; s += kSteps) {
-      const Product block{{panel.across + s * kPanel, 1, kPanel},
-                          across_ + (panel.key_begin / kPack + s) * stride_,
-                          std::min(kSteps, steps - s)};
-      accumulate(1, [&](int) { return block; }, sums);
+      Product block{{panel.across + s * kPanel, 1, kPanel},
+                    across_ + (panel.key_begin / kPack + s) * stride_,
+                    std::min(kSteps, steps - s)};
+      if constexpr (kFixed) {
+        static_assert(kSteps <= FixedWeights::kSteps);
+        FixedWeights fixed;
+        block.weights = fixed.of_anchors(panel.cosines + s * kPack * kPanel, block.steps * kPack);
+        accumulate(1, [&](int) { return block; }, sums, fixed.worth);
+      } else {
+        accumulate(1, [&](int) { return block; }, sums);
+      }
     }
     for (int lane = 0; lane < kPanel; ++lane) {
       for (int64_t c = 0; c < width_; c += kLanes) {
         store(sums + lane * stride_ + c, load(sums + lane * stride_ + c) * panel.scale[lane]);
       }
     }
-    pack_across(panel.first, panel.scale, scaled_buffer(panel));
+    if (!kFixed) pack_across(panel.first, panel.scale, scaled_buffer(panel));
+  }
+
+  // Adds the anchors of the first `count` panels to the gradients of kPanel keys.
+  KG_LAMBDA void add_to_keys(int64_t row, int count, float* out) const {
+    constexpr int64_t kSteps = kPanel / kPack;
+    if constexpr (kFixed) {
+      for (int slot = 0; slot < count; slot += kGroup) {
+        const Panel* group = panels_ + slot;
+        const int size = std::min(kGroup, count - slot);
+        FixedWeights fixed;
+        const auto weight = [&](int key, int p, int v) KG_LAMBDA {
+          const float* weights = group[p].cosines + (row + key - group[p].key_begin) * kPanel;
+          return load(weights + v * kLanes) * load(group[p].scale + v * kLanes);
+        };
+        const Product block{fixed.of_keys(size, weight), across_ + group->first / kPack * stride_,
+                            size * kSteps};
+        accumulate(1, [&](int) { return block; }, out, fixed.worth);
+      }
+    } else {
+      const auto product = [&](int slot) KG_LAMBDA {
+        const Panel& panel = panels_[slot];
+        const uint32_t* weights = panel.along + (row - panel.key_begin) * kSteps;
+        return Product{{weights, kSteps, 1}, scaled_buffer(panel), kSteps};
+      };
+      accumulate(count, product, out);
+    }
   }
 
   void add_to_gradient(int count) const {
@@ -284,13 +331,7 @@ class CosineSweep {
         float* out = gradient_ + row * stride_;
         // The panel of these rows, if it is in flight, already holds their pairs with later ones.
         const int64_t own = (row - first) / kPanel;
-        const auto product = [&](int slot) KG_LAMBDA {
-          constexpr int64_t kSteps = kPanel / kPack;
-          const Panel& panel = panels_[slot];
-          const uint32_t* weights = panel.along + (row - panel.key_begin) * kSteps;
-          return Product{{weights, kSteps, 1}, scaled_buffer(panel), kSteps};
-        };
-        if (row >= panels_[0].key_begin) accumulate(std::min<int64_t>(count, own), product, out);
+        if (row >= panels_[0].key_begin) add_to_keys(row, std::min<int64_t>(count, own), out);
         if (own >= count) continue;
         const float* sums = reinterpret_cast<const float*>(anchor_buffer(panels_[own]));
         for (int64_t c = 0; c < kPanel * stride_; ++c) out[c] += sums[c];

@@ -51,20 +51,22 @@ struct Quantized {
 };
 #elif defined(__x86_64__)
 #define KG_HAS_QUANTIZED
-struct Quantized {
+#define KG_HAS_INT16
+struct Int16 {
   using Element = int16_t;
   static constexpr int kPack = 2, kOffset = 0, kLargest = 32767;
   using Sum = Ints;
   KG_INLINE Ints multiply_add(Words a, Words b, Ints sum) {
 #ifdef __AVX2__
-    sum += (Ints)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+    sum = (Ints)_mm256_add_epi32((__m256i)sum, _mm256_madd_epi16((__m256i)a, (__m256i)b));
 #else
-    sum += (Ints)_mm_madd_epi16((__m128i)a, (__m128i)b);
+    sum = (Ints)_mm_add_epi32((__m128i)sum, _mm_madd_epi16((__m128i)a, (__m128i)b));
 #endif
     asm("" : "+x"(sum));  // adds each product at once, so that the sums stay in registers
     return sum;
   }
 };
+using Quantized = Int16;
 #endif
 
 // Words at (row, step) of the broadcast operand.
@@ -91,6 +93,13 @@ KG_INLINE void multiply_tile(Strided a, const void* b, int64_t b_step, int64_t s
     KG_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] = load<Words>(right + 4 * v * kLanes);
     KG_UNROLL for (int r = 0; r < kTileRows; ++r) {
       const Words row = load<uint32_t>(left + 4 * r * a.row) + Words{};
+      if constexpr (Format::kPack > 1 && kTileRows == 4) {
+        // A product takes a register before it is added, which leaves one for the columns. Hiding
+        // the pointer makes GCC read the others again, where it would keep a sum in memory.
+        asm("" : "+r"(right));
+        KG_UNROLL for (int v = 1; v < kVectors; ++v) columns[v] =
+            load<Words>(right + 4 * v * kLanes);
+      }
       KG_UNROLL for (int v = 0; v < kVectors; ++v) {
         sums[r][v] = Format::multiply_add(row, columns[v], sums[r][v]);
       }

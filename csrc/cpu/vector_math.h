@@ -58,6 +58,15 @@ struct VectorMath {
     return p * (Floats)(((Words)shifted + 127) << 23);
   }
 
+  // 2^x to 3 parts in a million, with exp's range. The polynomial is a minimax fit.
+  KG_INLINE Floats rough_exp2(Floats x) {
+    x = min(splat(128.0f), max(splat(-127.0f), x));
+    const Floats shifted = x + (kRounder + 127), r = x - (shifted - (kRounder + 127));
+    Floats p = r * 0.00958287326f + 0.0559064813f;
+    for (float c : {0.240240986f, 0.693124187f, 1.0f}) p = p * r + c;
+    return p * (Floats)((Words)shifted << 23);
+  }
+
   // For positive, normal x: log m = 2 atanh((m - 1) / (m + 1)), with m near 1.
   KG_INLINE Floats log(Floats x) {
     const Ints exponent = ((Ints)x - 0x3F3504F3) >> 23;  // the bits of sqrt(1/2)

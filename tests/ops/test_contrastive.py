@@ -81,6 +81,75 @@ def test_bfloat16_products(backend, name, batch):
     check(backend, name, pairs(batch, 51), tolerance=3e-2, precision="bfloat16")
 
 
+def check_16_bits(kernels, name, batches, *options, looser=1):
+    """Fixed point is held to a tenth of bfloat16's error."""
+    check(kernels, name, batches, *options, tolerance=3e-3 * looser, precision="bfloat16")
+
+
+@each_loss
+@examples(8)
+@given(batch=st.integers(1, 450), dim=st.integers(8, 90), zero_row=st.booleans())
+def test_16_bits_at_any_size(fixed_point, name, batch, dim, zero_row):
+    torch.manual_seed(batch)
+    a, b = pairs(batch, dim)
+    a[batch // 2] *= not zero_row
+    check_16_bits(fixed_point, name, [a, b])
+
+
+@each_loss
+@pytest.mark.parametrize("sign", [1, -1])
+def test_16_bit_sums_do_not_overflow(fixed_point, name, sign):
+    """Every row lies near one axis and every weight is alike, which makes the largest sums."""
+    a, b = 0.1 * torch.randn(2, 400, 3) + torch.tensor([sign, 0, 0])
+    check_16_bits(fixed_point, name, [a, b], looser=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("info_nce", [0.01]),
+        ("info_nce", [400.0]),
+        ("multi_similarity", [0.1, 2.0, -0.5]),
+        ("multi_similarity", [60.0, 138.0, 0.5]),
+    ],
+)
+def test_16_bits_at_extreme_settings(fixed_point, name, options):
+    check_16_bits(fixed_point, name, pairs(230, 12), *options, looser=5)
+
+
+@pytest.mark.parametrize("heavy", ["few", "too many", "none"])
+def test_light_pairs_are_left_out_only_when_they_do_not_matter(fixed_point, heavy):
+    a, b = pairs(300, 200)
+    if heavy == "too many":
+        a, b = a + 1, b + 1
+    if heavy == "none":  # and with no pull, the light pairs are the whole gradient
+        a = b = F.normalize(torch.randn(300, 600) + 0.35)
+    inputs, truth = [side.clone().requires_grad_() for side in (a, b)], exact(a, b)
+    got = torch.autograd.grad(ops.multi_similarity(*inputs, precision="bfloat16"), inputs)
+    wanted = torch.autograd.grad(multi_similarity(*truth), truth)
+    assert_close(torch.cat(got), torch.cat(wanted), 3e-3)
+
+
+@each_loss
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_16_bits_pass_a_nan_on(fixed_point, name, value):
+    a, b = pairs(40, 9)
+    b[2, 1] = value
+    loss = getattr(ops, name)(a.requires_grad_(), b, precision="bfloat16")
+    assert loss.isnan() and torch.autograd.grad(loss, a)[0].isnan().all()
+
+
+@each_loss
+@pytest.mark.parametrize("shared", [0, 1], ids=["few heavy pairs", "many"])
+def test_16_bits_give_the_same_bytes_on_any_threads(fixed_point, name, shared, monkeypatch):
+    inputs, runs = [(side + shared).requires_grad_() for side in pairs(500, 150)], []
+    for threads in (1, 7):
+        monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
+        loss = getattr(ops, name)(*inputs, precision="bfloat16")
+        runs.append([loss, *torch.autograd.grad(loss, inputs)])
+    assert all(map(torch.equal, *runs))
+
+
 @each_loss
 @pytest.mark.parametrize("dtype", HALVES)
 def test_half_precision(backend, name, dtype):
