@@ -24,15 +24,7 @@ KG_INLINE Words to_fixed(Floats x, Floats one = splat(kFixedOne)) {
 }
 
 KG_INLINE void store_fixed_along(uint32_t* row, int64_t column, Words fixed) {
-  using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
-#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC takes twice the steps
-  const __m256i low_bytes = _mm256_set1_epi64x(0x0D0C090805040100);
-  const __m256i halves =
-      _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)fixed, low_bytes), 8);
-  store(row + column / 2, (Halves)_mm256_castsi256_si128(halves));
-#else
-  store(row + column / 2, __builtin_convertvector(fixed, Halves));
-#endif
+  store_narrow<uint16_t>(row + column / 2, fixed);
 }
 
 KG_INLINE void store_fixed_across(uint32_t* words, Words first, Words second) {

@@ -10,6 +10,7 @@
 // within |r| |K| + |q - m| |s| of Q . K.
 #pragma once
 
+#include "cpu/byte_tile.h"
 #include "cpu/exact_scores.h"
 
 namespace kgalign::KG_ISA {
@@ -24,9 +25,12 @@ class ScoreBounds {
   using Sum = typename Format::Sum;
 
  public:
+  static constexpr bool kInRuns = kSumsInRuns<Format>;
+
   struct Panel {
-    int count;        // real queries; the other lanes repeat the last
-    uint32_t* words;  // [steps, kPanel], then room for one centred and one packed row
+    int count;  // real queries; the other lanes repeat the last
+    uint32_t*
+        words;  // [steps, kPanel], then room for a packed row, a centred one and the runs' starts
     Floats scale[kTileVectors], reach[kTileVectors], slack[kTileVectors];
     Sum start[kTileVectors];
     float constant[kPanel];  // the query's own part of the score
@@ -41,12 +45,13 @@ class ScoreBounds {
         steps_(ceil_div(call.dim, Format::kPack)),
         width_(round_up(call.dim, 4 * kLanes)),
         rounding_((call.dim / (2 * kLanes) + 12) * FLT_EPSILON / 2),
-        buffers_(context, steps_ * kPanel + 2 * width_),
+        buffers_(context, steps_ * kPanel + 2 * width_ + (kInRuns ? steps_ * kPanel : 0)),
         keys_(context.scratch<KeyTile>(tiles)),
         packed_(context.scratch<uint32_t>((kPlain ? 1 : tiles) * kTileRows * steps_)),
         centres_(context.scratch<float>(3 * width_)) {
     std::fill_n(centres_, 3 * width_, 0.0f);
     find_centres();
+    if constexpr (kInRuns) measure_residual_share();
     const int64_t grain = rows_per_run(kTileRows * call.dim);
     parallel_for(context, tiles, grain, [&](int64_t tile, int64_t end, int thread) {
       for (; tile < end; ++tile) describe_keys(tile, buffers_[thread]);
@@ -84,6 +89,7 @@ class ScoreBounds {
       panel.slack[v][i] = 2.5f * rounding_ *
                           (shift_norm_ * longest_ + length * (call_.l2 ? length : key_centre_norm));
     }
+    if constexpr (kInRuns) Format::find_starts(panel.words, steps_, starts(panel));
     return panel;
   }
 
@@ -113,11 +119,16 @@ class ScoreBounds {
                                                    : static_cast<const void*>(packed_))
                                : packed_ + tile * kTileRows * steps_;
     Sum sums[kTileRows][kVectors];
-    for_tile<kVectors>([&](int r, int v) KG_LAMBDA { sums[r][v] = panel.start[v]; });
-    const Ahead next{static_cast<const uint32_t*>(words) + kTileRows * steps_, kTileRows};
-    // Packed keys are interleaved, so that a tile is read in one stream.
-    const Strided rows = kPlain ? Strided{words, steps_, 1} : Strided{words, 1, kTileRows};
-    multiply_tile<Format>(rows, panel.words, kPanel, steps_, next, sums);
+    if constexpr (kInRuns) {
+      Format::multiply(static_cast<const uint32_t*>(words), panel.words, starts(panel), steps_,
+                       sums);
+    } else {
+      for_tile<kVectors>([&](int r, int v) KG_LAMBDA { sums[r][v] = panel.start[v]; });
+      const Ahead next{static_cast<const uint32_t*>(words) + kTileRows * steps_, kTileRows};
+      // Packed keys are interleaved, so that a tile is read in one stream.
+      const Strided rows = kPlain ? Strided{words, steps_, 1} : Strided{words, 1, kTileRows};
+      multiply_tile<Format>(rows, panel.words, kPanel, steps_, next, sums);
+    }
     const KeyTile& keys = keys_[tile];
     KG_UNROLL for (int v = 0; v < kVectors; ++v) {
       Floats estimates[kTileRows];
@@ -147,6 +158,8 @@ class ScoreBounds {
   float* key_centre() const { return centres_ + width_; }
   float* shift() const { return centres_ + 2 * width_; }  // its product with a key joins the bias
 
+  uint32_t* starts(const Panel& panel) const { return panel.words + steps_ * kPanel + 2 * width_; }
+
   // The largest quantised value, such that no sum overflows.
   float levels() const {
     if constexpr (kPlain) {
@@ -158,7 +171,23 @@ class ScoreBounds {
 
   // About |s| / |k - c| for a tile of Gaussian keys. Keys that lose more count as larger.
   float residual_share() const {
+    if (kInRuns) return measured_share_;
     return 0.3f * sqrtf(2 * logf(1.0f * kTileRows * call_.dim)) / levels();
+  }
+
+  // In runs, the share depends on how a key's length is spread over them. Any share is correct.
+  void measure_residual_share() {
+    const int64_t sample = std::min<int64_t>(tiles, 32);
+    float norms = 0, residuals = 0;
+    for (int64_t i = 0; i < sample; ++i) {
+      const int64_t first = i * tiles / sample * kTileRows;
+      const float* keys = key_row(call_, first);
+      const float scale =
+          scale_for(keys, std::min<int64_t>(kTileRows, call_.num_keys - first), key_centre());
+      const Packed row = pack(keys, key_centre(), scale, 0, buffers_[0]);
+      norms += row.norm, residuals += row.residual;
+    }
+    measured_share_ = std::max(residuals / norms, FLT_EPSILON);
   }
 
   // Any centre is correct, so a sample's mean will do.
@@ -181,12 +210,17 @@ class ScoreBounds {
   float scale_for(const float* rows, int64_t count, const float* centre) const {
     if (kPlain) return 1;
     Floats largest = splat(1e-30f);
+    float least = 0;
     for (const float* row = rows; row < rows + count * call_.dim; row += call_.dim) {
       for_vectors(call_.dim, [&](int64_t c, auto lanes) KG_LAMBDA {
         largest = max(largest, abs(lanes.load(row + c) - load(centre + c)));
       });
+      if constexpr (kInRuns) {
+        least =
+            std::max(least, Format::least_scale(row, centre, call_.dim, centre == query_centre()));
+      }
     }
-    return max_of(largest) / levels();
+    return kInRuns ? std::max(max_of(largest) / levels(), least) : max_of(largest) / levels();
   }
 
   // Leaves the centred row at spare + width and, when quantised, the packed one at `spare`.
@@ -202,8 +236,6 @@ class ScoreBounds {
       });
       return {norm_from(squares, dim), 0, 0};
     } else {
-      typedef typename Format::Element Elements
-          __attribute__((vector_size(kLanes * sizeof(typename Format::Element))));
       const float inverse = 1 / scale;
       Floats squares{}, lost{}, total{};
       for_vectors(dim, [&](int64_t c, auto lanes) KG_LAMBDA {
@@ -213,8 +245,7 @@ class ScoreBounds {
         lost += residual * residual;
         total += level;
         store(centred + c, x);
-        store(spare + c / Format::kPack,
-              __builtin_convertvector((Words)shifted + offset, Elements));
+        store_narrow<typename Format::Element>(spare + c / Format::kPack, (Words)shifted + offset);
       });
       const float norm = norm_from(sum_of(squares), dim);
       const float offset_product = norm <= FLT_MAX ? -Format::kOffset * sum_of(total) : 0;
@@ -250,7 +281,8 @@ class ScoreBounds {
       finite_.see_norm(row.norm);
       keys.bias[r] = wanted == j ? bias : -kInfinity;
       keys.size = std::max({keys.size, row.norm + row.residual, row.residual * size_per_residual});
-      keys.slack = std::max(keys.slack, rounding_ * magnitude + FLT_MIN);
+      // Each product may underflow, and norm_from has added as much to the bias.
+      keys.slack = std::max(keys.slack, rounding_ * magnitude + call_.dim * FLT_MIN);
       keys.longest = std::max(keys.longest, row.norm);
     }
   }
@@ -263,7 +295,7 @@ class ScoreBounds {
   KeyTile* const keys_;     // [tiles]
   uint32_t* const packed_;  // [tiles, steps, kTileRows]; in float32, the last tile's rows
   float* const centres_;    // [3, width]
-  float shift_norm_ = 0, longest_ = 0, mean_size_ = 0;
+  float shift_norm_ = 0, longest_ = 0, mean_size_ = 0, measured_share_ = 0;
 };
 
 }  // namespace kgalign::KG_ISA

@@ -99,6 +99,22 @@ KG_INLINE void store_chosen(void* to, uint32_t chosen, Ints v) {
 #endif
 }
 
+// Writes the low 8 or 16 bits of each lane side by side.
+template <class Element>
+KG_INLINE void store_narrow(void* to, Words v) {
+  typedef Element Elements __attribute__((vector_size(kLanes * sizeof(Element))));
+#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC 12 would take the lanes out one by one
+  constexpr bool kBytes = sizeof(Element) == 1;
+  const __m256i low = _mm256_set1_epi64x(kBytes ? 0x0C080400 : 0x0D0C090805040100);
+  const __m256i halves = _mm256_shuffle_epi8((__m256i)v, low);
+  const __m256i joined = kBytes ? _mm256_permutevar8x32_epi32(halves, _mm256_set1_epi64x(4LL << 32))
+                                : _mm256_permute4x64_epi64(halves, 8);
+  store(to, load<Elements>(&joined));
+#else
+  store(to, __builtin_convertvector(v, Elements));
+#endif
+}
+
 // Combines all lanes, by halves.
 template <class Combine>
 KG_INLINE float fold(Floats v, Combine combine) {

@@ -172,7 +172,7 @@ class Finder {
   }
 
   // Quantised bounds come first. Where they let too many keys through, as when keys lie in several
-  // tight clusters, float32 bounds take over. The result is the same either way.
+  // tight clusters, finer bounds take over. The result is the same either way.
   void find_with_bounds() {
     const PerThread<Floats> buckets(context_, bucket_count_ * kTileVectors);
     const PerThread<int32_t> hits(context_, 3 * hit_capacity_);
@@ -182,18 +182,31 @@ class Finder {
 #ifdef KG_HAS_QUANTIZED
     // Scoring a key exactly costs about as much as estimating this many in float32.
     const int64_t dim = call_.dim, exact_cost = 4 + 60 * kLanes / dim;
-    const int64_t budget = call_.num_keys / segments_.count / exact_cost;
-    if (call_.num_queries > 2 * kPanel && dim >= 8 && dim <= 1 << 15 && 2 * call_.k < budget) {
-      const ScoreBounds<Quantized> bounds(call_, context_, finite_);
+    const auto finds_all = [&](auto format, int64_t cost) KG_LAMBDA {
+      const int64_t budget = call_.num_keys / segments_.count / cost;
+      if (!(call_.num_queries > 2 * kPanel && dim >= 8 && dim <= 1 << 15 && 2 * call_.k < budget)) {
+        return false;
+      }
+      const ScoreBounds<decltype(format)> bounds(call_, context_, finite_);
       std::atomic<int64_t> credit{2};
       for_tasks([&](const Task& task, BestKeys* best) {
-        if (credit <= 0) return false;
+        if (credit <= 0 || (done[task.number])) return false;
         done[task.number] = sweep(bounds, task, buckets, hits, budget * task.count, best);
         credit += done[task.number] ? 1 : -2;
         return done[task.number];
       });
-      if (std::all_of(done, done + tasks, [](bool is_done) { return is_done; })) return;
-    }
+      return std::all_of(done, done + tasks, [](bool is_done) { return is_done; });
+    };
+#ifdef KG_HAS_SHORT_SUMS
+    // Bytes save less over 16 bits than those do over float32, and let through about 4 keys for
+    // each one wanted. They measure no faster under 48 columns, where the products are a small
+    // part, or past 1,536, where scores crowd within the bound.
+    const int64_t byte_cost = 8 * exact_cost;
+    const bool suits_bytes =
+        dim >= 48 && dim <= 1536 && 4 * call_.k * byte_cost < call_.num_keys / segments_.count;
+    if (suits_bytes && finds_all(ShortSums{}, byte_cost)) return;
+#endif
+    if (finds_all(Quantized{}, exact_cost)) return;
 #endif
     const ScoreBounds<Float32> bounds(call_, context_, finite_);
     for_tasks([&](const Task& task, BestKeys* best) {
@@ -220,6 +233,12 @@ class Finder {
           lane_numbers() + v * kLanes < panel.count ? splat(-FLT_MAX) : splat(kInfinity);
     }
 
+    // The bound is for roundings that all go one way. They add up like a random walk, so 6 of its
+    // deviations are this share of the bound. With coarse estimates it pays to count on that, and
+    // to check at the end that k keys did reach the threshold.
+    constexpr bool kHopeful = ScoreBounds<Format>::kInRuns;
+    const float doubt = kHopeful ? std::min(1.0f, 6 / sqrtf(2 * call_.dim)) : 1;
+
     const auto visit = [&](int64_t begin, int64_t end, auto record, auto rare) KG_LAMBDA {
       int64_t bucket = begin % count, size = hits.size;
       for (int64_t tile = task.first_tile + begin; tile < task.first_tile + end; ++tile) {
@@ -228,7 +247,7 @@ class Finder {
         bounds.estimate(panel, tile, [&](int v, const auto& estimates, Floats error) KG_LAMBDA {
           Floats top = estimates[0];
           KG_UNROLL for (int r = 1; r < kTileRows; ++r) top = max(top, estimates[r]);
-          lower[v] = max(top - error, lower[v]);
+          lower[v] = max(top - error * doubt, lower[v]);
           if (!record) return;
           const Floats needed = thresholds[v] - error;
           const uint32_t chosen = lanes_at_least(top, needed);
@@ -273,7 +292,7 @@ class Finder {
         // The likeliest keys go first, since their exact scores make a higher threshold.
         Floats likely[kTileVectors];
         for (int v = 0; v < kTileVectors; ++v) {
-          likely[v] = thresholds[v] + bounds.typical_error(panel, v) * 1.9f;
+          likely[v] = thresholds[v] + bounds.typical_error(panel, v) * (0.9f + doubt);
         }
         const Hits first = hits.split_off_above(likely);
         if ((budget -= first.keys()) < 0) return false;
@@ -289,6 +308,11 @@ class Finder {
       if ((budget -= hits.keys()) < 0) return false;
       score_hits(task, hits, best);
       hits.size = 0;
+    }
+    for (int lane = 0; kHopeful && lane < task.count; ++lane) {
+      if (best[lane].size() < call_.k) return false;
+      const float level = bounds.level(panel, lane, best[lane].sorted()[call_.k - 1].score());
+      if (!(level >= thresholds[lane / kLanes][lane % kLanes])) return false;
     }
     return true;
   }

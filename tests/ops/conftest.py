@@ -57,6 +57,11 @@ def kernels(request, monkeypatch):
     yield from use(request.param, monkeypatch)
 
 
+@pytest.fixture(params=list(native.cpu.instruction_sets))
+def instruction_set(request, monkeypatch):
+    yield from use(request.param, monkeypatch)
+
+
 @pytest.fixture(params=[name for name in native.cpu.instruction_sets if "512" not in name])
 def fixed_point(request, monkeypatch):
     """The instruction sets whose 16-bit products are of integers."""

@@ -93,6 +93,43 @@ def test_exact_on_awkward_data(kernels, data, metric):
     check(kernels, DATA[data](queries, 37), DATA[data](keys, 37), 7, metric)
 
 
+def in_few_columns(rows, dim):
+    return torch.randn(rows, dim) * torch.where(torch.arange(dim) // 8 == 1, 5, 1)
+
+
+# AVX2 sums bytes' products in 16 bits, and guesses thresholds that it checks later.
+BYTE_DATA = {
+    **DATA,
+    "signs": lambda *shape: torch.randn(shape).sign(),
+    "equal neighbours": lambda n, d: (torch.randn(n, d) ** 3).repeat_interleave(2, 1)[:, :d],
+    "in few columns": in_few_columns,
+    "mostly zero rows": lambda n, d: torch.randn(n, d) * (torch.rand(n, 1) < 0.3),
+    "nearly underflowing": lambda *shape: torch.randn(shape) * 1e-17,
+}
+
+
+@pytest.mark.parametrize("data", BYTE_DATA)
+@examples(4)
+@given(dim=st.integers(48, 210), k=st.integers(1, 4), metric=st.sampled_from(["dot", "l2"]))
+def test_exact_through_the_coarsest_filter(instruction_set, data, dim, k, metric):
+    """The queries are keys too, whose products with themselves are the largest possible."""
+    torch.manual_seed(dim)
+    keys = BYTE_DATA[data](3001, dim)
+    check(instruction_set, keys[keys.norm(dim=1).topk(101).indices], keys, k, metric)
+
+
+def test_exact_when_every_rounding_goes_one_way(instruction_set):
+    """A 127 makes each row's step 1, and each row has its opposite, so that the means are 0."""
+    query = torch.tensor([20.0] * 256 + [127, 0, 0, 0])
+    decoy = torch.tensor([19.51] * 256 + [0, 0, 127, 0])
+    best = torch.tensor([20.49] * 10 + [19.49] * 246 + [0, 0, 127, 0])
+    unrelated = decoy * torch.tensor([1, -1] * 130)
+    keys = torch.stack([unrelated, -unrelated]).repeat_interleave(2048, 0)
+    keys[[1, 2, 1001, 1002]] = torch.stack([decoy, -decoy, best, -best])
+    index = ops.topk_similarity(torch.stack([query, -query]).repeat(50, 1), keys, 1)[1]
+    assert index.flatten().tolist() == [1001, 1002] * 50
+
+
 @pytest.mark.parametrize(
     ("queries", "keys", "dim", "k"),
     [(1, 20_000, 17, 1), (3, 9000, 8, 1000), (100, 9000, 33, 300), (100, 700, 1030, 3)],
@@ -142,11 +179,13 @@ def test_a_bad_target_is_never_followed(backend, target):
             ops.rank_of(keys, keys, targets)
 
 
-@pytest.mark.parametrize("queries", [1, 120])
+@pytest.mark.parametrize(
+    ("queries", "count", "dim"), [(1, 900, 16), (120, 900, 16), (120, 2500, 70)]
+)
 @pytest.mark.parametrize("side", [0, 1])
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
-def test_values_that_are_not_finite(kernels, queries, side, value):
-    inputs = [torch.randn(kernels.size(queries, 2), 16), torch.randn(kernels.size(900, 90), 16)]
+def test_values_that_are_not_finite(kernels, queries, count, dim, side, value):
+    inputs = [torch.randn(kernels.size(queries, 2), dim), torch.randn(kernels.size(count, 90), dim)]
     inputs[side][-1, 3] = value
     if kernels.is_cuda:
         index = ops.topk_similarity(*map(kernels.put, inputs), 4)[1]
