@@ -42,6 +42,9 @@ struct ScalarMath {
 template <class Math = ScalarMath>
 KG_INLINE void philox(uint64_t seed, typename Math::Bits (&words)[4]) {
   uint32_t key0 = static_cast<uint32_t>(seed), key1 = static_cast<uint32_t>(seed >> 32);
+#ifndef __CUDACC__
+#pragma GCC unroll 10
+#endif
   for (int round = 0; round < 10; ++round) {
     typename Math::Bits high0, low0, high1, low1;
     Math::multiply_wide(words[0], 0xD2511F53u, high0, low0);
@@ -55,6 +58,18 @@ KG_INLINE void philox(uint64_t seed, typename Math::Bits (&words)[4]) {
   }
 }
 
+// Box-Muller's two coordinates, from a random word each.
+template <class Math = ScalarMath>
+KG_INLINE typename Math::Real squared_radius(typename Math::Bits word) {
+  const auto uniform = Math::to_real((word >> 8) + 1u) * 0x1p-24f;  // in (0, 1]
+  return Math::log(uniform) * -2.0f;
+}
+
+template <class Math = ScalarMath>
+KG_INLINE typename Math::Real angle(typename Math::Bits word) {
+  return (Math::to_real(word >> 8) * 0x1p-23f - 1.0f) * 3.14159265f;
+}
+
 // The standard normal noise of flat elements 4q to 4q + 3, given q's two halves (Box-Muller).
 template <class Math = ScalarMath>
 KG_INLINE void normal_quad(uint64_t seed, typename Math::Bits q_low, typename Math::Bits q_high,
@@ -62,10 +77,8 @@ KG_INLINE void normal_quad(uint64_t seed, typename Math::Bits q_low, typename Ma
   typename Math::Bits words[4] = {q_low, q_high, {}, {}};
   philox<Math>(seed, words);
   for (int i = 0; i < 4; i += 2) {
-    const auto uniform = Math::to_real((words[i] >> 8) + 1u) * 0x1p-24f;  // in (0, 1]
-    const auto angle = (Math::to_real(words[i + 1] >> 8) * 0x1p-23f - 1.0f) * 3.14159265f;
-    const auto radius = Math::sqrt(Math::log(uniform) * -2.0f);
-    Math::sincos(angle, noise[i], noise[i + 1]);
+    const auto radius = Math::sqrt(squared_radius<Math>(words[i]));
+    Math::sincos(angle<Math>(words[i + 1]), noise[i], noise[i + 1]);
     noise[i] *= radius;
     noise[i + 1] *= radius;
   }

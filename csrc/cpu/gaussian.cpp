@@ -1,38 +1,12 @@
 #include "common/gaussian.h"
 
-#include <utility>
-
+#include "cpu/noise.h"
 #include "cpu/parallel.h"
-#include "cpu/vector_math.h"
 
 namespace kgalign::KG_ISA {
 namespace {
 
-constexpr int64_t kNoiseBlock = 4 * kLanes;
 constexpr int64_t kRefill = 1024;  // values at a time, so that they are read back from L1
-
-template <int kFrom, size_t... kLane>
-KG_INLINE Floats interleave(Floats a, Floats b, std::index_sequence<kLane...>) {
-  return __builtin_shufflevector(a, b, (kFrom + kLane / 2 + kLane % 2 * kLanes)...);
-}
-
-KG_INLINE void interleave(Floats a, Floats b, Floats& low, Floats& high) {
-  low = interleave<0>(a, b, std::make_index_sequence<kLanes>{});
-  high = interleave<kLanes / 2>(a, b, std::make_index_sequence<kLanes>{});
-}
-
-// The noise of the kNoiseBlock elements from `first`, which is a multiple of that.
-KG_INLINE void draw_block(uint64_t seed, int64_t first, float* out) {
-  const uint64_t quad = first / 4;
-  Floats noise[4], mixed[4];
-  normal_quad<VectorMath>(seed, (Words)lane_numbers() + static_cast<uint32_t>(quad),
-                          Words{} + static_cast<uint32_t>(quad >> 32), noise);
-  interleave(noise[0], noise[2], mixed[0], mixed[1]);
-  interleave(noise[1], noise[3], mixed[2], mixed[3]);
-  interleave(mixed[0], mixed[2], noise[0], noise[1]);
-  interleave(mixed[1], mixed[3], noise[2], noise[3]);
-  KG_UNROLL for (int i = 0; i < 4; ++i) store(out + i * kLanes, noise[i]);
-}
 
 // Calls body(row, noise) for every row. `inputs` are fetched while their noise is being drawn.
 template <class Call, class Body, class... Input>
@@ -48,12 +22,7 @@ void for_noisy_rows(const Call& call, Context& context, Body body, Input... inpu
                  while (row < end) {
                    const int64_t stop = std::min(end, row + group);
                    const int64_t first = row * dim / kNoiseBlock * kNoiseBlock;
-                   for (int64_t i = first; i < stop * dim; i += kNoiseBlock) {
-                     for (int line = 0; line < kNoiseBlock; line += 16) {
-                       (__builtin_prefetch(inputs + i + line), ...);
-                     }
-                     draw_block(seed, i, buffers[thread] + (i - first));
-                   }
+                   draw_noise(seed, first, stop * dim, buffers[thread], inputs...);
                    for (; row < stop; ++row) body(row, buffers[thread] + (row * dim - first));
                  }
                });

@@ -30,7 +30,11 @@ struct VectorMath {
 #endif
     };
     const Longs even = times_b((Longs)a), odd = times_b((Longs)a >> 32);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    high = (Words)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xAA);
+#else
     high = (Words)((even >> 32) | (odd & 0xFFFFFFFF00000000));
+#endif
     low = a * b;
   }
 
