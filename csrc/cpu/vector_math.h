@@ -95,9 +95,10 @@ struct VectorMath {
   }
 };
 
+// NaN where the squares overflow, since a zero would pass unnoticed.
 KG_INLINE float inverse_norm(const float* x, int64_t dim) {
   const float norm = sqrtf(dot(x, x, dim));
-  return 1.0f / (norm < kMinNorm ? kMinNorm : norm);
+  return 1.0f / (norm < kMinNorm ? kMinNorm : norm) + (norm - norm);
 }
 
 // Turns the gradient by x / |x| into the gradient by x. `out` may be `gradient`.

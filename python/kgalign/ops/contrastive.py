@@ -10,6 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from . import checks, native
 from .higher_order import reference_gradients
+from .lengths import unit
 
 _MAX_EXPONENT = 70  # sums of such exponentials stay inside float32
 _REFERENCE_SCORES = 1 << 27  # past this, the references work in blocks and recompute them
@@ -71,7 +72,7 @@ def info_nce_reference(a: Tensor, b: Tensor, temperature: float | Tensor = 0.1) 
     def total(anchors: Tensor, rows: Tensor, others: Tensor) -> Tensor:
         return F.cross_entropy(anchors / temperature @ others.T, rows, reduction="sum")
 
-    return _mean_over_anchors(total, F.normalize(a), F.normalize(b))
+    return _mean_over_anchors(total, unit(a), unit(b))
 
 
 def multi_similarity_reference(
@@ -85,7 +86,7 @@ def multi_similarity_reference(
         pull = F.softplus(alpha * (base - positive)) / alpha
         return (pull + logits.exp_().sum(1).log1p() / beta).sum()
 
-    both = F.normalize(torch.cat([a, b]))
+    both = unit(torch.cat([a, b]))
     return _mean_over_anchors(total, both, both)
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from . import checks, native
 from .higher_order import reference_gradients
+from .lengths import unit
 from .negatives import (
     NegativeSampler,
     batch_fields,
@@ -61,7 +62,7 @@ def transe_margin_loss_reference(
     """The [B, n] hinges, before their reduction."""
     both = torch.cat([triples[:, None], negatives], 1)
     ends = F.embedding(both[..., ::2], entities)
-    head, tail = (F.normalize(ends, dim=-1) if normalize else ends).unbind(-2)
+    head, tail = (unit(ends) if normalize else ends).unbind(-2)
     energy = torch.linalg.vector_norm(head + F.embedding(both[..., 1], relations) - tail, p, -1)
     return F.relu(margin + energy[:, :1] - energy[:, 1:])
 
