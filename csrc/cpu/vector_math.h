@@ -30,7 +30,11 @@ struct VectorMath {
 #endif
     };
     const Longs even = times_b((Longs)a), odd = times_b((Longs)a >> 32);
+#if defined(__AVX2__) && !defined(__AVX512F__)
+    high = (Words)_mm256_blend_epi32((__m256i)(even >> 32), (__m256i)odd, 0xAA);
+#else
     high = (Words)((even >> 32) | (odd & 0xFFFFFFFF00000000));
+#endif
     low = a * b;
   }
 
@@ -58,6 +62,15 @@ struct VectorMath {
     return p * (Floats)(((Words)shifted + 127) << 23);
   }
 
+  // 2^x to 3 parts in a million, with exp's range. The polynomial is a minimax fit.
+  KG_INLINE Floats rough_exp2(Floats x) {
+    x = min(splat(128.0f), max(splat(-127.0f), x));
+    const Floats shifted = x + (kRounder + 127), r = x - (shifted - (kRounder + 127));
+    Floats p = r * 0.00958287326f + 0.0559064813f;
+    for (float c : {0.240240986f, 0.693124187f, 1.0f}) p = p * r + c;
+    return p * (Floats)((Words)shifted << 23);
+  }
+
   // For positive, normal x: log m = 2 atanh((m - 1) / (m + 1)), with m near 1.
   KG_INLINE Floats log(Floats x) {
     const Ints exponent = ((Ints)x - 0x3F3504F3) >> 23;  // the bits of sqrt(1/2)
@@ -82,9 +95,10 @@ struct VectorMath {
   }
 };
 
+// NaN where the squares overflow, since a zero would pass unnoticed.
 KG_INLINE float inverse_norm(const float* x, int64_t dim) {
   const float norm = sqrtf(dot(x, x, dim));
-  return 1.0f / (norm < kMinNorm ? kMinNorm : norm);
+  return 1.0f / (norm < kMinNorm ? kMinNorm : norm) + (norm - norm);
 }
 
 // Turns the gradient by x / |x| into the gradient by x. `out` may be `gradient`.
