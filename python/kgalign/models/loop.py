@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from kgalign import ops
 from kgalign.errors import InputError
 from kgalign.graph import Indices, Task, distinct_links
 from kgalign.models.base import Embeddings, Trained
-from kgalign.models.self_training import PseudoLinks
+from kgalign.models.self_training import Found, PseudoLinks
 from kgalign.models.settings import TrainingConfig
 from kgalign.runtime import checkpoints, distributed, progress
 
@@ -41,14 +41,22 @@ class Trainer(Protocol):
         """Every tensor that training changes, apart from the model's own."""
 
 
+@runtime_checkable
+class Anchored(Protocol):
+    """A `Trainer` whose model reads the links themselves, and keeps them among its tensors."""
+
+    def anchor(self, links: Tensor, weights: Tensor) -> None:
+        """Take the seeds, with weight 1, and the possible pseudo-links with their probability."""
+
+
 @dataclass
 class _Progress:
     """What a checkpoint holds beside the trainer's tensors. Links stay on the CPU."""
 
     seeds: Tensor
     validation: Tensor
-    guesses: Tensor
-    found_before: Tensor
+    found: Tensor
+    probability: Tensor
     history: list[dict[str, float]] = field(default_factory=list)
     best_weights: dict[str, Tensor] | None = None
     best_score: float = -1.0
@@ -106,8 +114,9 @@ class _Training:
         self._trainer, self._config, self._device = trainer, config, device
         split = _split_links(task, seed_links, config, trainer.needs_validation, seed)
         seeds, validation = map(torch.tensor, split)
-        self.progress = _Progress(seeds, validation, seeds[:0], seeds[:0])
-        self.links = seeds.to(device)
+        self.progress = _Progress(seeds, validation, seeds[:0], torch.empty(0))
+        self._seed = seed
+        self._renew_links()
         self._on_loan = not config.patience and not len(task.validation_links)
         self._finder = PseudoLinks(task, np.vstack([seed_links, task.validation_links]))
         self._unread: list[dict[str, Tensor]] = []
@@ -125,11 +134,12 @@ class _Training:
             return False
         embeddings = self._embed_and_validate()
         if search:
-            now.guesses, now.found_before = self._finder.renew(embeddings, now.found_before)
-            now.history[-1]["pseudo_links"] = len(now.guesses)
+            found = self._finder.renew(config.pseudo_links, embeddings, self._found)
+            now.found, now.probability = found
+            now.history[-1]["pseudo_links"] = len(found.likely)
         if self._on_loan and done >= _LOAN_ENDS:
             now.seeds, now.validation = torch.cat([now.seeds, now.validation]), now.seeds[:0]
-        self.links = torch.cat([now.seeds, now.guesses]).to(self._device)
+        self._renew_links()
         return 0 < config.patience <= now.checks_since_best
 
     def finish(self) -> Embeddings:
@@ -152,10 +162,23 @@ class _Training:
     @torch.no_grad()
     def restore(self, state: dict[str, Any] | None) -> None:
         if state is not None:
-            self.progress = now = _Progress(**state["progress"])
-            self.links = torch.cat([now.seeds, now.guesses]).to(self._device)
+            self.progress = _Progress(**state["progress"])
+            self._renew_links()
             for tensor, saved in zip(self._tensors(), state["tensors"], strict=True):
                 tensor.copy_(saved)
+
+    @property
+    def _found(self) -> Found:
+        return Found(self.progress.found, self.progress.probability)
+
+    def _renew_links(self) -> None:
+        now, device = self.progress, self._device
+        self.links = torch.cat([now.seeds, self._found.likely]).to(device)
+        if isinstance(self._trainer, Anchored):
+            # A step may have drawn more numbers in one process than in another.
+            _reseed(self._seed, self._config.epochs + 1 + len(now.history), device)
+            weights = torch.cat([torch.ones(len(now.seeds)), now.probability])
+            self._trainer.anchor(torch.cat([now.seeds, now.found]).to(device), weights.to(device))
 
     def _tensors(self) -> list[Tensor]:
         return [*self._trainer.model.state_dict().values(), *self._trainer.optimiser_state()]

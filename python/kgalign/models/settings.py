@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields
-from typing import get_args
+from typing import Literal, get_args
 
 from kgalign.errors import InputError
 
@@ -15,9 +15,11 @@ class TrainingConfig:
     check_every: int = 6
     """Epochs between checks. A check scores the validation links and renews the pseudo-links."""
     self_training: bool = True
-    """Also train on unlinked pairs that were mutual nearest neighbours at two checks running."""
+    """Also train on the pseudo-links that each check finds among the unlinked entities."""
+    pseudo_links: Literal["mutual", "assigned"] = "mutual"
+    """Mutual nearest neighbours at two checks running, or the likely pairs of an assignment."""
     self_training_start: float = 0.1
-    """The share of the epochs that comes before the first search for such pairs."""
+    """The share of the epochs that comes before the first search for pseudo-links."""
     patience: int = 0
     """Stop after this many checks with no better validation MRR, and keep the best. 0: never."""
     validation_share: float = 0.1

@@ -1,4 +1,4 @@
-"""IBMEA's encoders. Each gives a Gaussian's mean and log-variance for the entities asked for."""
+"""The paper's encoders. Each gives a Gaussian's mean and log-variance for the entities asked for."""
 
 import math
 
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from kgalign import ops
+from kgalign.models.ibmea.sampling import sample_two_hops
 from kgalign.models.ibmea.settings import IbmeaConfig
 from kgalign.models.ibmea.sparse_matrix import SparseMatrix
 
@@ -45,6 +46,7 @@ class GraphEncoder(nn.Module):
         separate = config.graph_variance == "separate"
         self.adjacency = adjacency
         self.dropout = config.dropout
+        self.fanout = config.fanout if config.is_sampled(count) else 0
         self.table = nn.Parameter(torch.randn(count, size).div_(math.sqrt(count)))
         self.mean_network = AttentionNetwork(config)
         self.variance_network = AttentionNetwork(config) if separate else None
@@ -52,12 +54,13 @@ class GraphEncoder(nn.Module):
         self.variance_scale = nn.Parameter(torch.full((size,), float(separate)))
         self.variance_bias = nn.Parameter(torch.full((size,), 2 * math.log(config.initial_noise)))
 
-    def forward(
-        self, rows: Tensor, part: tuple[Tensor, ops.Adjacency] | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """`part` is a subgraph's rows of the table and its edges, to use in place of the whole."""
-        table, adjacency = part or (self.table, self.adjacency)
-        table = _dropout(table, self.dropout if self.training else 0)
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        table: Tensor = self.table
+        adjacency = self.adjacency
+        if self.fanout:
+            entities, adjacency, rows = sample_two_hops(adjacency, rows, self.fanout)
+            table = functional.embedding(entities, table, sparse=True)
+        table = dropout(table, self.dropout if self.training else 0)
         mean = spread = self.mean_network(table, adjacency, rows)
         if self.variance_network is not None:
             spread = self.variance_network(table, adjacency, rows)
@@ -126,7 +129,7 @@ class ImageEncoder(FeatureEncoder):
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         vectors = self.vectors.index_select(0, rows)
-        vectors = _dropout(vectors, self.dropout if self.training else 0)
+        vectors = dropout(vectors, self.dropout if self.training else 0)
         # Scaled as if each input had variance 1, so that the bias does not drown them.
         mean, log_variance = self.outputs(vectors @ self.weight * math.sqrt(vectors.shape[1]))
         if self.anchor:
@@ -141,7 +144,7 @@ def _select(table: Tensor, rows: Tensor | None) -> Tensor:
     return table if rows is None else table.index_select(0, rows)
 
 
-def _dropout(table: Tensor, rate: float) -> Tensor:
+def dropout(table: Tensor, rate: float) -> Tensor:
     """Each row picks one of many fresh masks, since a CPU is slow to draw one for every row."""
     if not rate:
         return table

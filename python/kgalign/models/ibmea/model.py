@@ -10,8 +10,10 @@ from torch.nn import functional
 from kgalign import ops
 from kgalign.features.bags import attribute_bags, relation_bags
 from kgalign.features.images import image_matrix
+from kgalign.features.tokens import name_tokens, value_tokens
 from kgalign.graph import Task
 from kgalign.models.ibmea.encoders import BagEncoder, GraphEncoder, ImageEncoder
+from kgalign.models.ibmea.gated import AnchorEncoder, TokenEncoder
 from kgalign.models.ibmea.settings import IbmeaConfig
 
 Gaussian = tuple[Tensor, Tensor]
@@ -31,28 +33,38 @@ class Ibmea(nn.Module):
         graphs = left, right = task.left, task.right
         self._count = count = left.num_entities + right.num_entities
         self._block = _ROWS_A_BLOCK if config.is_sampled(count) else count
-        self.encoders = nn.ModuleDict()
+        encoders: dict[str, nn.Module] = {}
         edges = np.empty((0, 2), np.int64)
         if "structure" in signals:
             edges = np.vstack([left.triples[:, ::2], right.triples[:, ::2] + left.num_entities])
+        if "structure" in signals and config.graph_encoder == "anchors":
+            encoders["structure"] = AnchorEncoder(task, config, "relations" in signals, device)
+        elif "structure" in signals:
             adjacency = ops.Adjacency.from_edges(torch.from_numpy(edges).to(device), count)
-            self.encoders["structure"] = GraphEncoder(adjacency, config)
+            encoders["structure"] = GraphEncoder(adjacency, config)
         for name, make_bags in (("relations", relation_bags), ("attributes", attribute_bags)):
             if name in signals:
                 bags = make_bags(*graphs, config.bag_size)
-                self.encoders[name] = BagEncoder(bags, config, device)
+                encoders[name] = BagEncoder(bags, config, device)
+        for name, tokenise in (("values", value_tokens), ("names", name_tokens)):
+            if name in signals:
+                tokens = tokenise(*graphs)
+                encoders[name] = TokenEncoder(tokens, left.num_entities, config, device)
         if "images" in signals:
             matrix = image_matrix(*graphs, edges if config.fill_images else edges[:0])
             vectors = torch.from_numpy(matrix).to(device)
-            self.encoders["images"] = ImageEncoder(vectors, left.num_entities, config)
-        self.fusion_logits = nn.Parameter(torch.zeros(len(self.encoders)))
+            encoders["images"] = ImageEncoder(vectors, left.num_entities, config)
+        self.encoders = nn.Module()  # a ModuleDict can't have the key "values"
+        for name, encoder in encoders.items():
+            self.encoders.add_module(name, encoder)
+        self.fusion_logits = nn.Parameter(torch.zeros(len(encoders)))
         # The images' weight as validation links chose it, or 0 while they haven't.
         self.register_buffer("image_weight", torch.zeros(()))
         self.to(device)
 
-    def forward(self, rows: Tensor, **given: Gaussian) -> dict[str, Gaussian]:
-        """Each modality's mean and log-variance for these entities, unless it is `given`."""
-        return {name: given.get(name) or encoder(rows) for name, encoder in self.encoders.items()}
+    def forward(self, rows: Tensor) -> dict[str, Gaussian]:
+        """Each modality's mean and log-variance for these entities."""
+        return {name: encoder(rows) for name, encoder in self.encoders.named_children()}
 
     def all_means(self) -> list[Tensor]:
         """Each modality's mean for every entity, with no dropout."""
@@ -60,9 +72,9 @@ class Ibmea(nn.Module):
         blocks = torch.arange(self._count, device=self.image_weight.device).split(self._block)
         means = [
             encoder.all_means()
-            if isinstance(encoder, GraphEncoder)
+            if isinstance(encoder, GraphEncoder | AnchorEncoder)
             else torch.cat([encoder(rows)[0] for rows in blocks])
-            for encoder in self.encoders.values()
+            for encoder in self.encoders.children()
         ]
         self.train()
         return means

@@ -10,30 +10,39 @@ from kgalign.models.settings import TrainingConfig
 class IbmeaConfig(TrainingConfig):
     """IBMEA's settings. The paper's own are in configs/ibmea-paper.toml."""
 
+    epochs: int = 32
+    check_every: int = 4
+    pseudo_links: Literal["mutual", "assigned"] = "assigned"
     batch_size: int = 2560
-    """The links in a step. An epoch is one step for every 16 batches' worth of links."""
-    learning_rate: float = 0.02
-    warm_up: float = 0.2
+    """The most links in a step."""
+    learning_rate: float = 0.1
+    momentum: float = 0.5
+    """AdamW's first beta."""
+    warm_up: float = 0.1
     """The share of the epochs over which the learning rate rises."""
     final_rate_share: float = 0.8
     """The share of the learning rate that is left at the end of its fall."""
     weight_decay: float = 0.01
     max_gradient_norm: float = 0.1
 
-    graph_size: int = 192
-    """The width of the entity table and of the attention layers."""
-    dropout: float = 0.45
-    """The dropout rate on the entity table."""
-    residual: float = 0.5
-    """How much of the first attention layer's output is added to the second's."""
+    graph_encoder: Literal["anchors", "attention"] = "anchors"
+    """Spread the links through gates on the relations, or attend over a learned entity table."""
+    graph_size: int = 256
+    """The width of the anchors or the entity table, and of the graph layers."""
+    dropout: float = 0.0
+    """The dropout rate on the anchors or the entity table."""
+    residual: float = 1.0
+    """How much of the first graph layer's output is added to the second's."""
     graph_variance: Literal["shared", "separate"] = "shared"
-    """Whether the graph's variance reads the mean's attention layers, or has two of its own."""
+    """With attention: whether the variance reads the mean's layers, or has two of its own."""
     sampling: Literal["auto", "always", "never"] = "auto"
-    """Whether a step reads sampled neighbours only. "auto": when the entity table passes 256 MB."""
+    """Whether a step reads sampled neighbours only. "auto": when a layer passes 256 MB."""
     fanout: int = 16
     """The most neighbours that an entity has in such a step."""
-    feature_size: int = 100
-    """The width of the relation, attribute and image modalities."""
+    literals: bool = True
+    """Whether values and names are modalities too."""
+    feature_size: int = 128
+    """The width of each other modality."""
     bag_size: int = 1000
     """How many of the commonest relations, and of the commonest attributes, an encoder sees."""
     initial_noise: float = 0.135
@@ -51,21 +60,26 @@ class IbmeaConfig(TrainingConfig):
     beta_structure: float = 1e-4
     beta_relations: float = 1e-3
     beta_attributes: float = 1e-4
+    beta_values: float = 1e-4
+    beta_names: float = 1e-4
     beta_images: float = 1e-3
     hybrid_weight: float = 3.0
     """The weight of the Multi-Similarity loss on the fused vectors."""
+    hybrid_base: float = 0.4
+    """The cosine above which that loss pushes a wrong pair apart."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the products inside the contrastive losses. Sums are always float32."""
 
     @property
     def signals(self) -> tuple[str, ...]:
-        return ("structure", "relations", "attributes", "images")
+        literals = ("values", "names") if self.literals else ()
+        return ("structure", "relations", "attributes", *literals, "images")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require_positive("batch_size", "learning_rate", "max_gradient_norm", "temperature")
         self._require_positive("graph_size", "feature_size", "bag_size", "initial_noise", "fanout")
-        self._require_below_one("warm_up", "dropout", "image_dropout")
+        self._require_below_one("warm_up", "dropout", "image_dropout", "momentum", "hybrid_base")
 
     def is_sampled(self, num_entities: int) -> bool:
         """By size and not by free memory, so that a seed gives the same result on any machine."""

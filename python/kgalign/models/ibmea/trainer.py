@@ -9,18 +9,20 @@ from torch.nn import functional
 from kgalign import ops
 from kgalign.graph import Task
 from kgalign.models.base import Embeddings
+from kgalign.models.descent import Descent
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
+from kgalign.models.ibmea.gated import AnchorEncoder
 from kgalign.models.ibmea.image_weight import choose_image_weight
-from kgalign.models.ibmea.model import Gaussian, Ibmea
-from kgalign.models.ibmea.sampling import sample_two_hops
+from kgalign.models.ibmea.model import Ibmea
 from kgalign.models.ibmea.settings import IbmeaConfig
-from kgalign.models.optimisers import Adam
 from kgalign.models.steps import replayed, shuffled_batches
 from kgalign.runtime import distributed
 
-# With more links than this many batches hold, an epoch takes more steps, so that each link is still
-# drawn several times in a run.
+# With more links than this many batches hold, an entity table takes more steps an epoch, so that
+# each link is still drawn several times in a run.
 _BATCHES_A_STEP = 16
+# A step hides its batch's anchors, and the other links must be left to describe those entities.
+_LINKS_A_HIDDEN_ONE = 3
 
 
 class Trainer:
@@ -37,59 +39,54 @@ class Trainer:
         self.needs_validation = config.image_weight == "validation" and "images" in signals[1:]
         self._sizes = list(task.sizes)
         self._offsets = torch.tensor([0, task.left.num_entities], device=device)
-        # A step on some rows of a table needs that table first.
+        self._anchored = [each for each in self.model.modules() if isinstance(each, AnchorEncoder)]
         weights = sorted(self.model.named_parameters(), key=lambda named: "table" not in named[0])
-        self._optimiser = Adam(
-            dict(weights).values(), config.learning_rate, weight_decay=config.weight_decay
+        self._descent = Descent(
+            dict(weights).values(), config.momentum, config.weight_decay, config.max_gradient_norm
         )
+        replayable = distributed.world_size() == 1 and not config.is_sampled(sum(self._sizes))
+        self._take_step = Trainer._replayed_step if replayable else Trainer._step
 
-    def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
-        """One step on a random batch of the links, or a few if there are very many."""
-        config, processes = self.config, distributed.world_size()
-        self._optimiser.lr.fill_(self._learning_rate(epoch))
-        steps = math.ceil(len(links) / (_BATCHES_A_STEP * config.batch_size * processes))
-        batches = shuffled_batches(links, config.batch_size, steps * processes)
-        alone_and_whole = processes == 1 and not config.is_sampled(sum(self._sizes))
-        step = self._replayed_step if alone_and_whole else self._step
-        losses = torch.stack([step(batch) for batch in batches[distributed.rank() :: processes]])
-        names = ("loss", "decoder_loss", "bottleneck_loss", "hybrid_loss")
-        return dict(zip(names, losses.mean(0), strict=True))
-
-    def _step(self, batch: Tensor) -> Tensor:
-        rows = (batch + self._offsets).T.flatten()
-        weights, table_rows, given = list(self._optimiser.parameters), None, {}
-        graph = getattr(self.model.encoders, "structure", None)
-        if graph is not None and self.config.is_sampled(len(graph.table)):
-            table_rows, edges, places = sample_two_hops(graph.adjacency, rows, self.config.fanout)
-            weights[0] = graph.table.detach().index_select(0, table_rows).requires_grad_()
-            given["structure"] = graph(places, (weights[0], edges))
-        losses = self._losses(self.model(rows, **given)) / distributed.world_size()
-        gradients, losses = list(torch.autograd.grad(losses[0], weights)), losses.detach()
-        if distributed.world_size() > 1:
-            if table_rows is not None:
-                table_rows, gradients[0] = _on_all_rows(table_rows, gradients[0], sum(self._sizes))
-            gradients = [gradient.contiguous() for gradient in gradients]
-            distributed.sum_across([losses, *gradients])
-        self._optimiser.step(gradients, self.config.max_gradient_norm, table_rows)
-        return losses
-
-    _replayed_step = replayed(_step)
-
-    def _losses(self, modalities: dict[str, Gaussian]) -> Tensor:
-        """The objective and its three terms, from a batch's left entities and then its right."""
+    def _step(self, links: Tensor) -> Tensor:
+        """One step of the paper's algorithm. Returns the objective and its three terms."""
         config = self.config
         samples, decoder, bottleneck = [], [], []
-        for name, (mean, log_variance) in modalities.items():
-            sample, kl = ops.gaussian_sample_kl(mean, log_variance)
+        for name, gaussian in self.model((links + self._offsets).T.flatten()).items():
+            sample, kl = ops.gaussian_sample_kl(*gaussian)
             samples.append(sample)
             decoder.append(self._decode(*sample.chunk(2)))
             bottleneck.append(getattr(config, f"beta_{name}") * kl.mean())
         left, right = self.model.fuse(samples).chunk(2)
         hybrid = config.hybrid_weight * ops.multi_similarity(
-            left, right, precision=config.precision
+            left, right, base=config.hybrid_base, precision=config.precision
         )
         terms = torch.stack([torch.stack(decoder).sum(), torch.stack(bottleneck).sum(), hybrid])
-        return torch.cat([terms.sum(0, keepdim=True), terms])
+        return self._descent.minimise(torch.cat([terms.sum(0, keepdim=True), terms]))
+
+    _replayed_step = replayed(_step)
+
+    def train_epoch(self, epoch: int, links: Tensor) -> dict[str, Tensor]:
+        """One step on a random batch of the links, or a few if there are very many."""
+        self._descent.lr.fill_(self._learning_rate(epoch))
+        losses = torch.stack([self._take_step(self, batch) for batch in self._batches(links)])
+        names = ("loss", "decoder_loss", "bottleneck_loss", "hybrid_loss")
+        return dict(zip(names, losses.mean(0), strict=True))
+
+    def anchor(self, links: Tensor, weights: Tensor) -> None:
+        """Describe the entities by these links from now on."""
+        for encoder in self._anchored:
+            encoder.place(links + self._offsets, weights)
+
+    def _batches(self, links: Tensor) -> Tensor:
+        """This process's batches of an epoch."""
+        size, processes = self.config.batch_size, distributed.world_size()
+        if self._anchored:
+            drawn = shuffled_batches(links, _LINKS_A_HIDDEN_ONE * size, processes)
+            batches = drawn[:, ::_LINKS_A_HIDDEN_ONE]
+        else:
+            steps = math.ceil(len(links) / (_BATCHES_A_STEP * size * processes))
+            batches = shuffled_batches(links, size, steps * processes)
+        return batches[distributed.rank() :: processes]
 
     def _decode(self, left: Tensor, right: Tensor) -> Tensor:
         if self.config.decoder == "bernoulli":
@@ -116,16 +113,7 @@ class Trainer:
         return Embeddings(*model.fuse_all(means).split(self._sizes))
 
     def optimiser_state(self) -> list[Tensor]:
-        return self._optimiser.state()
-
-
-def _on_all_rows(rows: Tensor, gradient: Tensor, table_size: int) -> tuple[Tensor, Tensor]:
-    """The rows that any process has a gradient for, and this one's gradient on all of them."""
-    drawn = rows.new_zeros(table_size, dtype=torch.int32).index_fill_(0, rows, 1)
-    distributed.sum_across([drawn])
-    union = drawn.nonzero().squeeze(1)
-    spread = gradient.new_zeros(len(union), gradient.shape[1])
-    return union, spread.index_copy_(0, torch.searchsorted(union, rows), gradient)
+        return self._descent.state()
 
 
 def memory_needed(task: Task, config: IbmeaConfig, signals: tuple[str, ...]) -> int:
