@@ -1,7 +1,6 @@
 import pytest
 import torch
 
-from kgalign import models
 from kgalign.graph import synthetic_pair
 from kgalign.models import steps
 from kgalign.models.ibmea import trainer as ibmea
@@ -11,7 +10,7 @@ pytestmark = pytest.mark.gpu
 
 VARIANTS = [
     ("ibmea", {}),
-    ("ibmea", {"decoder": "bernoulli", "graph_variance": "separate", "residual": 0.0}),
+    ("ibmea", {"decoder": "bernoulli", "graph_encoder": "attention", "graph_variance": "separate"}),
     ("otea", {}),
     ("otea", {"dual": False}),
 ]
@@ -38,6 +37,8 @@ def test_epochs_replay_and_never_wait(small_config, pictured, monkeypatch, name,
         device,
     )
     links = torch.tensor(pictured.test_links, device=device)
+    if name == "ibmea":
+        trainer.anchor(links, torch.ones(len(links), device=device))
     first = trainer.train_epoch(0, links[:256])
 
     monkeypatch.delattr(torch.cuda, "graph")  # a few more links must need no new recording

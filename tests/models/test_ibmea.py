@@ -1,15 +1,21 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 import torch
 from scipy import sparse
 from torch.nn import functional
 
-from kgalign import ops
-from kgalign.graph import synthetic_pair
+from kgalign import models, ops
+from kgalign.config import make_config
+from kgalign.features.descriptions import named
+from kgalign.graph import SIGNALS, synthetic_pair
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
+from kgalign.models.ibmea.gated import AnchorEncoder
 from kgalign.models.ibmea.sparse_matrix import SparseMatrix
+
+ATTENTION = {"graph_encoder": "attention", "learning_rate": 0.02, "momentum": 0.9, "dropout": 0.45}
 
 
 @pytest.mark.parametrize(
@@ -17,13 +23,59 @@ from kgalign.models.ibmea.sparse_matrix import SparseMatrix
     [
         {},
         {"decoder": "bernoulli"},
-        {"graph_variance": "separate", "residual": 0.0},
         {"sampling": "always", "fanout": 6},
+        ATTENTION | {"graph_variance": "separate", "residual": 0.0},
+        ATTENTION | {"sampling": "always", "fanout": 6},
     ],
     ids=str,
 )
 def test_aligns_a_generated_pair(accuracy, task, settings):
-    assert accuracy("ibmea", task, **settings) > 0.6
+    assert accuracy("ibmea", task, without=["values"], **settings) > 0.6
+
+
+@pytest.mark.parametrize("signal", ["names", "values"])
+def test_names_or_values_alone_align_a_pair(accuracy, signal):
+    task, others = named(synthetic_pair(300)), set(SIGNALS) - {signal}
+    assert accuracy("ibmea", task, without=others, feature_size=128, epochs=8) > 0.8
+
+
+def test_the_papers_settings_read_no_names_or_values():
+    assert not {"names", "values"} & {*make_config("ibmea-paper").section("ibmea").signals}
+
+
+def test_graphs_that_share_no_token_still_train(train):
+    task = synthetic_pair(40)
+    names = [pa.array([letter * 3] * 40) for letter in "aя"]
+    task = replace(
+        task, left=replace(task.left, names=names[0]), right=replace(task.right, names=names[1])
+    )
+    assert train("ibmea", task, epochs=2).embeddings.left.isfinite().all()
+
+
+def test_a_link_is_hardly_evidence_for_itself(task):
+    """Not even a wrong one, whose anchor comes back to both its entities from their neighbours."""
+    torch.manual_seed(0)
+    encoder = AnchorEncoder(task, models.IbmeaConfig(), True, torch.device("cpu"))
+    wrong = np.column_stack([task.test_links[:5, 0], task.test_links[5:10, 1]])
+    shift = torch.tensor([0, task.left.num_entities])
+
+    def cosine(links):
+        encoder.place(torch.tensor(links) + shift, torch.ones(len(links)))
+        left, right = encoder.all_means()[(torch.tensor(wrong) + shift).T]
+        return functional.cosine_similarity(left, right).mean().item()
+
+    assert cosine(np.vstack([task.seed_links, wrong])) < cosine(task.seed_links) + 0.03
+
+
+def test_without_relations_their_labels_change_nothing(train, task):
+    def relabelled(graph):
+        triples = graph.triples.copy()
+        triples[:, 1] = (triples[:, 1] + triples[:, 0]) % graph.num_relations
+        return replace(graph, triples=triples)
+
+    other = replace(task, left=relabelled(task.left), right=relabelled(task.right))
+    first, second = (train("ibmea", t, without=["relations"], epochs=3) for t in (task, other))
+    assert torch.equal(first.embeddings.left, second.embeddings.left)
 
 
 def test_the_kernels_and_the_references_train_alike(train, task):
@@ -39,9 +91,9 @@ def test_uses_the_modalities_that_both_graphs_have(train):
     one_sided = replace(task, left=replace(task.left, images=None))
     bare = synthetic_pair(40, values=False, names=False)
     for given, without, signals in [
-        (task, (), ("structure", "relations", "attributes", "images")),
-        (task, ("structure", "attributes"), ("relations", "images")),
-        (one_sided, (), ("structure", "relations", "attributes")),
+        (task, (), ("structure", "relations", "attributes", "values", "images")),
+        (task, ("structure", "attributes", "values"), ("relations", "images")),
+        (one_sided, (), ("structure", "relations", "attributes", "values")),
         (bare, ("relations",), ("structure",)),
     ]:
         trained = train("ibmea", given, without=without, epochs=1)

@@ -11,6 +11,7 @@ IBMEA = {"epochs": 20, "check_every": 4, "graph_size": 32, "feature_size": 16, "
 JOBS = [
     ("ibmea", models.IbmeaConfig(**IBMEA)),
     ("ibmea", models.IbmeaConfig(**IBMEA, sampling="always", fanout=6)),
+    ("ibmea", models.IbmeaConfig(**IBMEA, sampling="always", graph_encoder="attention")),
     ("otea", models.OteaConfig(epochs=10, check_every=2, dimension=16, critic_size=8)),
 ]
 TASK = synthetic_pair(500, names=False)

@@ -2,18 +2,39 @@ import pytest
 import torch
 
 from kgalign import models, ops
+from kgalign.features.descriptions import named
+from kgalign.graph import synthetic_pair
 from kgalign.models.ibmea.encoders import GraphEncoder
+from kgalign.models.ibmea.model import Ibmea
 from kgalign.models.ibmea.sampling import sample_two_hops
 
 
 def test_with_a_large_fanout_the_subgraph_gives_the_whole_graphs_output():
     torch.manual_seed(0)
     adjacency = ops.Adjacency.from_edges(torch.randint(300, (350, 2)), 310)
-    encoder = GraphEncoder(adjacency, models.IbmeaConfig(graph_size=8, dropout=0))
     rows = torch.tensor([305, 7, 120, 8])
-    entities, edges, places = sample_two_hops(adjacency, rows, fanout=50)
-    assert len(entities) < 100
-    torch.testing.assert_close(encoder(places, (encoder.table[entities], edges)), encoder(rows))
+    assert len(sample_two_hops(adjacency, rows, fanout=50).entities) < 100
+
+    def encoded(sampling):
+        torch.manual_seed(1)
+        config = models.IbmeaConfig(graph_size=8, sampling=sampling, fanout=50)
+        return GraphEncoder(adjacency, config)(rows)
+
+    torch.testing.assert_close(encoded("always"), encoded("never"))
+
+
+def test_with_a_large_fanout_sampled_anchors_and_tokens_give_the_same_too():
+    task = named(synthetic_pair(300, triples_per_entity=1))
+    links, rows = torch.tensor(task.seed_links) + torch.tensor([0, 300]), torch.arange(0, 600, 7)
+
+    def encoded(sampling):
+        torch.manual_seed(1)
+        config = models.IbmeaConfig(graph_size=8, sampling=sampling, fanout=200)
+        model = Ibmea(task, config, ("structure", "values", "names"), torch.device("cpu"))
+        model.encoders.structure.place(links, torch.ones(len(links)))
+        return model(rows)
+
+    torch.testing.assert_close(encoded("always"), encoded("never"))
 
 
 def test_a_hubs_neighbours_are_equally_likely():

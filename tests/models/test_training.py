@@ -91,7 +91,7 @@ def test_what_cannot_be_trained_on_is_named(train, task, name):
     with pytest.raises(InputError, match="there are none"):
         train(name, task.split(0))
     with pytest.raises(InputError, match="nothing to learn from"):
-        train(name, task, without=models.MODELS[name].signals)
+        train(name, task, without=models.MODELS[name].config().signals)
     with pytest.raises(InputError, match="out of range"):
         models.train(name, task, np.array([[0, 200]]))
     with pytest.raises(InputError, match="needs validation links"):

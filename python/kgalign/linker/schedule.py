@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from kgalign import models, ops
-from kgalign.graph import Indices, Task, among, both_ways, distinct_links, no_links
+from kgalign.graph import Indices, Task, among, distinct_links, no_links
+from kgalign.linker import teaching
 from kgalign.linker.answers import all_answers, corrected, unlearnt
 from kgalign.linker.base import Plan
 from kgalign.linker.calibration import calibrate, hold_back
 from kgalign.linker.duplicates import find_duplicated
-from kgalign.linker.examples import FAINT
 from kgalign.linker.linker import Linker
 from kgalign.linker.prepared import Prepared
 from kgalign.linker.rounds import Standing, advance, believing
@@ -20,9 +20,6 @@ from kgalign.runtime import checkpoints, progress
 
 _SETTLED = 0.02  # a round that changes the links by a smaller share is the last
 _WAVERING, _FEW_LINKS = 5, 40  # so is one that changes a few links, unless they are just starting
-_TEACHABLE = 0.9  # the probability from which a found link may train the model
-_MOST_TAUGHT = 0.6  # of those; the others show the scorer what the model is worth
-_SEEDS_THAT_HALVE = 100  # that share
 
 
 def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trained | None]:
@@ -45,21 +42,22 @@ def fit(task: Task, prepared: Prepared, plan: Plan) -> tuple[Linker, models.Trai
             standing = settle("with-duplicates", standing, prepared, held, settings.rounds)
 
     if plan.model != "none":
-        guessed = _to_teach(standing, held, rng)
-        taught = distinct_links(anchors, guessed, without=task.validation_links)
-        if task.pooled:
-            taught = _one_of_each_cluster(taught, standing, task, rng)
-            guessed = both_ways(taught[~among(taught, anchors)])
+        taught, guessed = teaching.lesson(standing, task, anchors, held, plan, rng)
         if len(taught) and models.adds_evidence(plan.model_settings, task, plan.without):
-            # A model repeats what it was taught, so an answer either trains it or tests the scores.
+            # A model fits what it was taught, so an answer either trains it or tests the scores.
             if len(answers) and among(taught, task.accepted_links).mean() < 0.5:
                 taught = distinct_links(taught, without=task.accepted_links)
             else:
                 standing, answers = standing.having(answered=all_answers(task)), answers[:0]
-            trained = train(task, taught, plan)
+            trained = teaching.train(task, taught, plan)
             prepared.add_model(trained.embeddings, guessed)
             standing = standing.having(guessed=guessed)
             standing = settle("with-model", standing, prepared, held, settings.rounds)
+            if len(held) and teaching.is_anchored(plan) and not task.pooled:
+                taught, _ = teaching.lesson(standing, task, task.known_links, held[:0], plan, rng)
+                taught = distinct_links(taught, without=answers)
+                trained = teaching.train_on(trained, task, taught, plan)
+                prepared.add_model(trained.embeddings, guessed)
         else:
             progress.say(f"Going on without {plan.model}, which has nothing to learn from here.")
 
@@ -120,29 +118,6 @@ def _rounds(
 
 def _tolerance(links: float) -> float:
     return max(_SETTLED, _WAVERING / max(links, _FEW_LINKS))
-
-
-def _to_teach(standing: Standing, held: Indices, rng: np.random.Generator) -> Indices:
-    """Some of the found links. The model can only repeat them, so known ones are better."""
-    found, _ = standing.scored.likely(_TEACHABLE)
-    found = found[~np.isin(found[:, 0], held[:, 0]) & ~np.isin(found[:, 1], held[:, 1])]
-    share = _MOST_TAUGHT / (1 + (len(standing.linker.belief.known) / _SEEDS_THAT_HALVE) ** 2)
-    return found[rng.random(len(found)) < share] if share > FAINT else found[:0]
-
-
-def _one_of_each_cluster(
-    links: Indices, standing: Standing, task: Task, rng: np.random.Generator
-) -> Indices:
-    """A model learns from one-to-one links. These lead to the largest source that they can, so
-    that all sources are drawn into the space of that one.
-    """
-    sources, clusters = task.left.sources, standing.linker.belief.clusters
-    assert sources is not None and clusters is not None
-    links = rng.permutation(links)
-    led_to = sources.of_entity[links[:, 1]]
-    order = np.argsort(-np.take(sources.sizes, led_to), kind="stable")
-    links = links[order]
-    return distinct_links(links[np.unique(clusters[links[:, 0]], return_index=True)[1]])
 
 
 def _finished(standing: Standing, prepared: Prepared, held: Indices, rounds: int) -> Linker:

@@ -81,10 +81,12 @@ def train(
     without: Collection[str] = (),
     device: torch.device | str = "cpu",
     seed: int = 0,
+    weights: dict[str, torch.Tensor] | None = None,
 ) -> Trained:
     """Train the model `name` on `seed_links` (int64 [n, 2], as left and right entities).
 
     Of the task's own links, only the validation links and the rejected links are read.
+    With an earlier training's `weights`, it goes on from those.
     """
     import torch
 
@@ -109,4 +111,5 @@ def train(
     if isinstance(config, Outside):
         return outside.train(config, task, seed_links, signals, torch.device(device), seed)
     trainer = import_module(MODELS[name].module).Trainer
-    return loop.fit(name, trainer, task, seed_links, config, signals, torch.device(device), seed)
+    device = torch.device(device)
+    return loop.fit(name, trainer, task, seed_links, config, signals, device, seed, weights)

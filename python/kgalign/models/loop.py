@@ -72,6 +72,7 @@ def fit(
     signals: tuple[str, ...],
     device: torch.device,
     seed: int,
+    weights: dict[str, Tensor] | None = None,
 ) -> Trained:
     """Train a model, or go on from its checkpoint. Between checks, nothing waits for the device."""
     with (
@@ -82,8 +83,11 @@ def fit(
     ):
         _reseed(seed, 0, device)
         trainer = trainer_class(task, config, signals, device)
+        stage = "training-further" if weights else "training"
+        if weights:
+            trainer.model.load_state_dict(weights)
         training = _Training(trainer, task, seed_links, config, device, seed)
-        training.restore(checkpoints.saved("training"))
+        training.restore(checkpoints.saved(stage))
         history = training.progress.history
         bar.advance(len(history))
         for epoch in range(len(history), config.epochs):
@@ -97,7 +101,7 @@ def fit(
                 if training.check():
                     break
                 bar.note(f"loss {history[-1]['loss']:.3g}, {len(training.links):,} links")
-            checkpoints.offer("training", training.state)
+            checkpoints.offer(stage, training.state)
         return Trained(training.finish(), _weights(trainer), history, signals)
 
 

@@ -17,7 +17,7 @@ from kgalign.search import csls, dense
 _CANDIDATES = 8  # neither CSLS nor an assignment often picks a key from further down
 _CSLS_NEIGHBOURS = 3  # few, so that the search for candidates finds them too
 # These three were chosen on validation links.
-_TEMPERATURE = 0.03  # the difference of cosines that makes one candidate e times as likely
+_TEMPERATURE = 0.02  # the difference of cosines that makes one candidate e times as likely
 _NO_PARTNER = 0.1  # the quantile of the best cosines at which no partner is as likely
 _MEMORY = 0.3  # the share of a pair's probability that the search before decides
 _FAINT = 0.1  # a less likely pair is forgotten
@@ -67,7 +67,9 @@ class PseudoLinks:
         allowed = ~among(pairs, self._rejected)
         pairs, scores = pairs[allowed], score.gather(1, order).flatten().numpy()[allowed]
         free = len(left), len(right)
-        now = assign(PairSet(pairs, self._sizes), scores, Setting(free, MM*min(free), SK)).probability
+        now = assign(
+            PairSet(pairs, self._sizes), scores, Setting(free, min(free) / 2, sinkhorn=True)
+        ).probability
 
         past = _MEMORY if len(before.pairs) else 0
         shares = np.r_[(1 - past) * now, past * before.probability.numpy()]
@@ -81,7 +83,6 @@ class PseudoLinks:
         left, right = self._unlinked
         return torch.stack([left[rows[:, 0]], right[rows[:, 1]]], 1).numpy()
 
-MM, SK = .5, False
 
 def _unit_rows(vectors: Tensor, rows: Tensor) -> Tensor:
     chosen = vectors.index_select(0, rows.to(vectors.device))

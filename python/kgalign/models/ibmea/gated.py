@@ -20,7 +20,7 @@ from kgalign.models.ibmea.settings import IbmeaConfig
 
 # Tokens past this many share vectors, which adds less noise than the vectors' own overlap does.
 _TOKEN_VECTORS = 1 << 16
-_MOST_NEIGHBOURS = 64  # of an entity. A hub's lighter edges cost time, and add no accuracy.
+_MOST_NEIGHBOURS = 128  # of an entity. A hub's lighter edges cost time, and add no accuracy.
 _NOTHING = 1e-3  # a length under which a sum of unit vectors is no longer scaled up
 
 

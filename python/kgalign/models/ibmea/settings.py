@@ -13,7 +13,7 @@ class IbmeaConfig(TrainingConfig):
     epochs: int = 32
     check_every: int = 4
     pseudo_links: Literal["mutual", "assigned"] = "assigned"
-    batch_size: int = 2560
+    batch_size: int = 2048
     """The most links in a step."""
     learning_rate: float = 0.1
     momentum: float = 0.5

@@ -23,6 +23,8 @@ from kgalign.runtime import distributed
 _BATCHES_A_STEP = 16
 # A step hides its batch's anchors, and the other links must be left to describe those entities.
 _LINKS_A_HIDDEN_ONE = 3
+_BYTES_AN_EDGE = 52  # its triple and weight, as given and in each of three orders
+_TOKENS_A_VALUE, _TOKENS_A_NAME = 3, 30  # on the benchmarks
 
 
 class Trainer:
@@ -38,8 +40,10 @@ class Trainer:
         self.model = Ibmea(task, config, signals, device)
         self.needs_validation = config.image_weight == "validation" and "images" in signals[1:]
         self._sizes = list(task.sizes)
-        self._offsets = torch.tensor([0, task.left.num_entities], device=device)
         self._anchored = [each for each in self.model.modules() if isinstance(each, AnchorEncoder)]
+        # A pool's two graphs are one, and its links' anchors must meet in it.
+        shift = 0 if task.pooled and self._anchored else task.left.num_entities
+        self._offsets = torch.tensor([0, shift], device=device)
         weights = sorted(self.model.named_parameters(), key=lambda named: "table" not in named[0])
         self._descent = Descent(
             dict(weights).values(), config.momentum, config.weight_decay, config.max_gradient_norm
@@ -117,13 +121,20 @@ class Trainer:
 
 
 def memory_needed(task: Task, config: IbmeaConfig, signals: tuple[str, ...]) -> int:
-    """The table with its two moments and a saved copy, the images, a step, and a search.
+    """The anchors or the table, the edges, the images, a step, and a search.
 
+    A table has two moments and a saved copy, and anchors only the copy.
     A search holds the embeddings about three times over, and a step's memory is kept meanwhile.
     """
     count = sum(task.sizes)
     table = config.graph_size if "structure" in signals else 0
+    copies = 2 if config.graph_encoder == "anchors" else 4
     fused = table + config.feature_size * len(set(signals) - {"structure"})
     images = task.left.images.vectors.shape[1] if task.left.images and "images" in signals else 0
     step = 0 if config.is_sampled(count) else (9 if config.graph_variance == "separate" else 7)
-    return 4 * count * ((4 + step) * table + 2 * images + 3 * fused)
+    graphs = task.left, task.right
+    edges = 2 * sum(len(graph.triples) for graph in graphs) if table and copies == 2 else 0
+    edges += _TOKENS_A_VALUE * sum(len(graph.literals) for graph in graphs) * ("values" in signals)
+    edges += _TOKENS_A_NAME * count * ("names" in signals)
+    dense = 4 * count * ((copies + step) * table + 2 * images + 3 * fused)
+    return dense + _BYTES_AN_EDGE * edges
