@@ -9,15 +9,16 @@ from dataclasses import dataclass, field, replace
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import mean, stdev
+from types import SimpleNamespace
 from typing import Any
 
 import paper_data
 import torch
 
-from kgalign import evaluation, models
+import kgalign
+from kgalign import models
 from kgalign.config import make_config
-from kgalign.linker import nearest
-from kgalign.linker.settings import CslsConfig, GreedyConfig
+from kgalign.features.descriptions import named
 from kgalign.runtime import progress
 from kgalign.runtime.devices import choose_device
 
@@ -60,8 +61,10 @@ class Table:
 
 
 def run_trial(trial: Trial, folder: Path, device_name: str) -> Result:
-    """Train, then score on the test pool with each matcher. The seed also draws the split."""
+    """Train, then score on the test pool. The seed also draws the split."""
     task = paper_data.load(trial.dataset, folder).split(trial.seed_ratio, trial.seed)
+    if "names" not in trial.without:
+        task = named(task)
     if trial.images:
         task = paper_data.with_generated_images(task, trial.images, trial.seed)
     config = make_config(trial.config, {trial.model: trial.settings}).section(trial.model)
@@ -81,12 +84,11 @@ def run_trial(trial: Trial, folder: Path, device_name: str) -> Result:
         "history": trained.history,
         "last_epoch": trained.history[-1],
     }
-    for name, matcher in (("csls", CslsConfig()), ("greedy", GreedyConfig())):
-        found = nearest.match(task.blind(), lambda _: trained.embeddings, matcher, **options)
-        scores = evaluation.evaluate(
-            found.scores, found.links.pairs, task.test_links, task.unlinked
-        )
-        result[name] = scores["test_pool"]
+    ready = SimpleNamespace(train=lambda *_, **__: trained)
+    for matcher in ("csls", "greedy") if trial.model == "otea" else ("csls",):
+        with progress.quiet():
+            run = kgalign.align(task, model=ready, matcher=matcher, device=device.type)
+        result[matcher] = run.metrics["test_pool"]
     return result
 
 

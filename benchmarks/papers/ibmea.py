@@ -14,18 +14,40 @@ SCORES = {
 }
 NO_BOTTLENECK = {f"beta_{modality}": 0.0 for modality in MODALITIES}
 
-MMKG = {name: Trial("ibmea", name, 0.2) for name in ("FB15K-DB15K", "FB15K-YAGO15K")}
-BILINGUAL = [f"DBP15K {pair}" for pair in ("zh_en", "ja_en", "fr_en")]
-DEFAULTS = MMKG | {name: Trial("ibmea", name, 0.3) for name in BILINGUAL}
+LITERALS = ("values", "names")  # which the paper does not read
+MMKG = {
+    name: Trial("ibmea", name, 0.2, without=LITERALS) for name in ("FB15K-DB15K", "FB15K-YAGO15K")
+}
+ATTRIBUTED = {
+    name: Trial("ibmea", name, 0.3, without=LITERALS)
+    for name in (f"DBP15K {pair}" for pair in ("zh_en", "ja_en", "fr_en"))
+}
+DEFAULTS = MMKG | {
+    name: replace(trial, without=(*LITERALS, "attributes")) for name, trial in ATTRIBUTED.items()
+}
 HEADLINE = DEFAULTS["FB15K-DB15K"]
 PICTURED = replace(HEADLINE, images="informative, half missing")
 PAPER = replace(HEADLINE, config="ibmea-paper", timed=True)
 
 TABLES = {
-    "defaults": Table("The defaults", DEFAULTS, SCORES, seeds=3),
+    "defaults": Table("The defaults, without names and values", DEFAULTS, SCORES, seeds=3),
+    "signals": Table(
+        "Further signals",
+        {f"{name}, values": replace(trial, without=("names",)) for name, trial in MMKG.items()}
+        | {f"{name}, attributes": trial for name, trial in ATTRIBUTED.items()}
+        | {
+            f"{name}, names": replace(trial, without=("attributes",))
+            for name, trial in ATTRIBUTED.items()
+        },
+        SCORES,
+    ),
     "paper": Table(
         "The paper's settings",
         {name: replace(trial, config=PAPER.config) for name, trial in DEFAULTS.items()}
+        | {
+            f"{name}, attributes": replace(trial, config=PAPER.config)
+            for name, trial in ATTRIBUTED.items()
+        }
         | {
             PAPER.dataset: PAPER,
             f"{PAPER.dataset}, no bottleneck": replace(PAPER, timed=False).setting(**NO_BOTTLENECK),
@@ -38,7 +60,6 @@ TABLES = {
         {"the dataset's own, if any": HEADLINE}
         | {kind: replace(HEADLINE, images=kind) for kind in IMAGES},
         SCORES,
-        seeds=3,
     ),
     "seed-ratio": Table(
         "Seed ratio",
@@ -50,27 +71,22 @@ TABLES = {
         SCORES,
         plot=sweep_plot("share of the links that are seeds", "Hits@1", HITS_AT_1),
     ),
-    "modalities": Table(
-        "Each modality left out, on FB15K-DB15K with generated images for half of the entities",
-        {"all four": PICTURED}
-        | {f"no {modality}": replace(PICTURED, without=(modality,)) for modality in MODALITIES},
-        SCORES,
-    ),
     "ablations": Table(
-        "Parts of the objective, on FB15K-DB15K",
-        {
-            "the defaults": HEADLINE,
+        "Each part left out or replaced, on FB15K-DB15K",
+        {"the defaults": HEADLINE}
+        | {
+            f"no {modality}": replace(HEADLINE, without=(*LITERALS, modality))
+            for modality in MODALITIES[:3]
+        }
+        | {
             "no bottleneck": HEADLINE.setting(**NO_BOTTLENECK),
             "no hybrid term": HEADLINE.setting(hybrid_weight=0.0),
             "no self-training": HEADLINE.setting(self_training=False),
+            "mutual neighbours as pseudo-links": HEADLINE.setting(pseudo_links="mutual"),
             "Bernoulli decoder": HEADLINE.setting(decoder="bernoulli"),
             "half of the images missing": PICTURED,
             "the same, filled from neighbours": PICTURED.setting(fill_images=True),
             "the same, with no anchor": PICTURED.setting(image_anchor=0.0),
-            "noise images": replace(HEADLINE, images="noise"),
-            "noise images, no bottleneck": replace(
-                HEADLINE.setting(**NO_BOTTLENECK), images="noise"
-            ),
             "noise images, their weight fitted on the training links": replace(
                 HEADLINE.setting(image_weight="training"), images="noise"
             ),
@@ -78,13 +94,10 @@ TABLES = {
         SCORES,
     ),
     "beta": Table(
-        "Each modality's beta, on FB15K-DB15K",
+        "Every modality's beta at once, on FB15K-DB15K",
         {
-            f"{modality}, {beta}": (PICTURED if modality == "images" else HEADLINE).setting(
-                **{f"beta_{modality}": beta}
-            )
-            for modality in MODALITIES
-            for beta in (1e-4, 1e-3, 1e-2, 1e-1)
+            f"beta, {beta}": HEADLINE.setting(**dict.fromkeys(NO_BOTTLENECK, beta))
+            for beta in (1e-3, 1e-2, 1e-1)
         },
         SCORES,
         plot=sweep_plot("beta", "Hits@1", HITS_AT_1, scale="log"),
@@ -96,7 +109,6 @@ TABLES = {
             "sampled": DEFAULTS["DBP15K zh_en"].setting(sampling="always"),
         },
         SCORES,
-        seeds=3,
     ),
     "cost": Table(
         "Parameters and training time, on FB15K-DB15K",

@@ -1,8 +1,10 @@
 """The papers' datasets, and generated image vectors for them."""
 
+import shutil
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -34,9 +36,18 @@ def is_at_hand(name: str, folder: Path) -> bool:
 
 @lru_cache(maxsize=3)
 def load(name: str, folder: Path) -> Task:
-    """The dataset, with any image vectors that its folder has."""
+    """The dataset, with any image vectors that its folder has.
+
+    A copy of DBP15K may keep its attributes apart, in attributes/PAIR.
+    """
     paths = [folder / path for path in DATASETS[name]]
-    return kgalign.load(*paths[:2], links=paths[2] if paths[2:] else None)
+    apart = [*paths[0].parent.glob(f"attributes/{paths[0].name}/*")]
+    if not apart:
+        return kgalign.load(*paths[:2], links=paths[2] if paths[2:] else None)
+    with TemporaryDirectory() as joined:
+        for path in (*paths[0].iterdir(), *apart):
+            shutil.copyfile(path, Path(joined, path.name))
+        return kgalign.load(joined)
 
 
 def with_generated_images(task: Task, kind: str, seed: int) -> Task:

@@ -139,6 +139,9 @@ CASES = {
         MMKG, 0.2, files=FB_LINKS, change=lambda task: edited(task, 0.3, rename=False)
     ),
     "FB15K-DB15K, no seeds": Case(MMKG, 0, files=FB_LINKS),
+    "FB15K-YAGO15K, 20%": Case(
+        (MMKG[0], "mmkg/YAGO15K"), 0.2, files={"links": "mmkg/YAGO15K/YAGO15K_SameAsLink.txt"}
+    ),
     "FB15K and an unrelated graph, 20%": Case(MMKG, 0.2, True, FB_LINKS, change=unrelated),
     "FB15K and an unrelated graph, no seeds": Case(MMKG, 0, True, FB_LINKS, change=unrelated),
     "zh_en": Case(ZH_EN, 0.3),

@@ -53,7 +53,7 @@ def ibmea(task: Task, device: torch.device, *, reference: bool, precision: str) 
     config = replace(config, batch_size=len(task.seed_links))
     links = torch.tensor(task.seed_links, device=device)
     with ops.use_reference() if reference else nullcontext():
-        trainer = Trainer(task, config, models.MODELS["ibmea"].signals, device)
+        trainer = Trainer(task, config, config.signals, device)
         return median_seconds(partial(trainer.train_epoch, 0, links), device)
 
 

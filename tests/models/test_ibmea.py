@@ -34,9 +34,17 @@ def test_aligns_a_generated_pair(accuracy, task, settings):
 
 
 @pytest.mark.parametrize("signal", ["names", "values"])
-def test_names_or_values_alone_align_a_pair(accuracy, signal):
-    task, others = named(synthetic_pair(300)), set(SIGNALS) - {signal}
-    assert accuracy("ibmea", task, without=others, feature_size=128, epochs=8) > 0.8
+def test_names_or_values_alone_link_the_entities_that_share_one(accuracy, signal):
+    task = named(synthetic_pair(300, names=signal == "names", values=signal == "values"))
+    left, right = (
+        {(row["entity"], row["value"]) for row in graph.literals.to_pylist()}
+        for graph in (task.left, task.right)
+    )
+    partner = dict(task.test_links.tolist())
+    alike = {(own, partner[own]) for own, value in left if (partner.get(own), value) in right}
+    assert len(alike) > 30
+    task, others = replace(task, test_links=np.array(sorted(alike))), set(SIGNALS) - {signal}
+    assert accuracy("ibmea", task, without=others, feature_size=128, epochs=8) > 0.9
 
 
 def test_the_papers_settings_read_no_names_or_values():

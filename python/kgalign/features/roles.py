@@ -31,7 +31,8 @@ def weighted_roles(
     pair = entity * entities + neighbour
     weight = _repeats(entity * roles + role) ** -_SAME_ROLE * _repeats(pair) ** -_SAME_PAIR
     weight *= _repeats(neighbour * roles + role) ** -_SAME_FACT
-    # Ties go by a hash, since the order of a benchmark's entities can give its links away.
+    # Ties go by a hash, since the order of a benchmark's entities can give its links away. It is
+    # scaled to change a weight by under 2^-16 of itself.
     heaviest = np.argsort(-weight * (1 + 2.0**-80 * scrambled(pair)))
     order = heaviest[np.argsort(entity[heaviest], kind="stable")]
     owners = entity[order]

@@ -36,7 +36,7 @@ class Found(NamedTuple):
 
 
 class PseudoLinks:
-    """Each search replaces the earlier pseudo-links and doesn't add to them, so errors can lapse."""
+    """Each search replaces the pseudo-links and doesn't add to them, so that errors can lapse."""
 
     def __init__(self, task: Task, known_links: Indices) -> None:
         self._unlinked = [*map(torch.from_numpy, unlinked(known_links, task.sizes))]
@@ -67,9 +67,8 @@ class PseudoLinks:
         allowed = ~among(pairs, self._rejected)
         pairs, scores = pairs[allowed], score.gather(1, order).flatten().numpy()[allowed]
         free = len(left), len(right)
-        now = assign(
-            PairSet(pairs, self._sizes), scores, Setting(free, min(free) / 2, sinkhorn=True)
-        ).probability
+        setting = Setting(free, matched=min(free) / 2, sinkhorn=True)
+        now = assign(PairSet(pairs, self._sizes), scores, setting).probability
 
         past = _MEMORY if len(before.pairs) else 0
         shares = np.r_[(1 - past) * now, past * before.probability.numpy()]

@@ -1,4 +1,4 @@
-"""The paper's encoders. Each gives a Gaussian's mean and log-variance for the entities asked for."""
+"""The paper's encoders. Each gives a Gaussian's mean and log-variance for some entities."""
 
 import math
 
