@@ -12,10 +12,16 @@ from kgalign.config import make_config
 from kgalign.features.descriptions import named
 from kgalign.graph import SIGNALS, synthetic_pair
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
-from kgalign.models.ibmea.gated import AnchorEncoder
 from kgalign.models.ibmea.sparse_matrix import SparseMatrix
+from kgalign.models.ibmea.sums import AnchorEncoder
 
-ATTENTION = {"graph_encoder": "attention", "learning_rate": 0.02, "momentum": 0.9, "dropout": 0.45}
+ATTENTION = {
+    "graph_encoder": "attention",
+    "bag_encoder": "relu",
+    "learning_rate": 0.02,
+    "momentum": 0.9,
+    "dropout": 0.45,
+}
 
 
 @pytest.mark.parametrize(
@@ -124,9 +130,7 @@ def test_informative_images_help_and_noise_does_not_hurt(accuracy):
 def test_each_beta_squeezes_its_own_modality(train, task):
     def noise(**betas):
         weights = train("ibmea", task, epochs=10, **betas).weights
-        return [
-            weights[f"encoders.{m}.log_variance.bias"].mean() for m in ("relations", "attributes")
-        ]
+        return [weights[f"encoders.{m}.log_variance"].mean() for m in ("relations", "attributes")]
 
     relations, attributes = noise(beta_relations=10.0, beta_attributes=0.0)
     assert relations > attributes

@@ -10,7 +10,7 @@ from torch.nn import functional
 from kgalign import ops
 from kgalign.models.ibmea.sampling import sample_two_hops
 from kgalign.models.ibmea.settings import IbmeaConfig
-from kgalign.models.ibmea.sparse_matrix import SparseMatrix
+from kgalign.models.ibmea.sparse_matrix import Bags
 
 _DROPOUT_MASKS = 1024
 _ROWS_FOR_COMPONENTS = 8192
@@ -95,15 +95,10 @@ class BagEncoder(FeatureEncoder):
 
     def __init__(self, bags: sparse.csr_array, config: IbmeaConfig, device: torch.device) -> None:
         super().__init__(bags.shape[1], config)
-        self.bags = bags
-        self.all_bags = None if config.is_sampled(bags.shape[0]) else SparseMatrix(bags, device)
+        self.bags = Bags(bags, config.is_sampled(bags.shape[0]), device)
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        if self.all_bags is None:
-            chosen = SparseMatrix(self.bags[rows.cpu().numpy()], rows.device)
-            return self.outputs(chosen @ self.weight)
-        # All rows and then a choice: choosing first would give each step another shape.
-        return self.outputs((self.all_bags @ self.weight).index_select(0, rows))
+        return self.outputs(self.bags.times(self.weight, rows))
 
 
 class ImageEncoder(FeatureEncoder):

@@ -13,8 +13,8 @@ from kgalign.features.images import image_matrix
 from kgalign.features.tokens import name_tokens, value_tokens
 from kgalign.graph import Task
 from kgalign.models.ibmea.encoders import BagEncoder, GraphEncoder, ImageEncoder
-from kgalign.models.ibmea.gated import AnchorEncoder, TokenEncoder
 from kgalign.models.ibmea.settings import IbmeaConfig
+from kgalign.models.ibmea.sums import AnchorEncoder, LinearBagEncoder, TokenEncoder
 
 Gaussian = tuple[Tensor, Tensor]
 
@@ -42,10 +42,11 @@ class Ibmea(nn.Module):
         elif "structure" in signals:
             adjacency = ops.Adjacency.from_edges(torch.from_numpy(edges).to(device), count)
             encoders["structure"] = GraphEncoder(adjacency, config)
+        bag_encoder = LinearBagEncoder if config.bag_encoder == "linear" else BagEncoder
         for name, make_bags in (("relations", relation_bags), ("attributes", attribute_bags)):
             if name in signals:
                 bags = make_bags(*graphs, config.bag_size)
-                encoders[name] = BagEncoder(bags, config, device)
+                encoders[name] = bag_encoder(bags, config, device)
         for name, tokenise in (("values", value_tokens), ("names", name_tokens)):
             if name in signals:
                 tokens = tokenise(*graphs)

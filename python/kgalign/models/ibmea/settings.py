@@ -10,12 +10,12 @@ from kgalign.models.settings import TrainingConfig
 class IbmeaConfig(TrainingConfig):
     """IBMEA's settings. The paper's own are in configs/ibmea-paper.toml."""
 
-    epochs: int = 32
-    check_every: int = 4
+    epochs: int = 24
+    check_every: int = 3
     pseudo_links: Literal["mutual", "assigned"] = "assigned"
-    batch_size: int = 2048
+    batch_size: int = 1536
     """The most links in a step."""
-    learning_rate: float = 0.1
+    learning_rate: float = 0.05
     momentum: float = 0.5
     """AdamW's first beta."""
     warm_up: float = 0.1
@@ -43,7 +43,9 @@ class IbmeaConfig(TrainingConfig):
     """Whether values and names are modalities too."""
     feature_size: int = 128
     """The width of each other modality."""
-    bag_size: int = 1000
+    bag_encoder: Literal["linear", "relu"] = "linear"
+    """One layer on the tf-idf of an entity's relations or attributes, or two on their counts."""
+    bag_size: int = 4000
     """How many of the commonest relations, and of the commonest attributes, an encoder sees."""
     initial_noise: float = 0.135
     """The standard deviation of every modality before training."""

@@ -22,6 +22,21 @@ class SparseMatrix:
         return _Product.apply(weight, self._rows, self._columns)
 
 
+class Bags:
+    """A sparse row for each entity, of which a step multiplies some."""
+
+    def __init__(self, bags: sparse.csr_array, sampled: bool, device: torch.device) -> None:
+        self._bags = bags
+        self._whole = None if sampled else SparseMatrix(bags, device)
+
+    def times(self, weight: Tensor, rows: Tensor) -> Tensor:
+        """`bags[rows] @ weight`"""
+        if self._whole is None:
+            return SparseMatrix(self._bags[rows.cpu().numpy()], rows.device) @ weight
+        # All rows and then a choice: choosing first would give each step another shape.
+        return (self._whole @ weight).index_select(0, rows)
+
+
 class _Rows:
     """Multiplies in two steps, summing short pieces of rows and then each row's pieces.
 

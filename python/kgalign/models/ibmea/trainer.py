@@ -11,10 +11,10 @@ from kgalign.graph import Task
 from kgalign.models.base import Embeddings
 from kgalign.models.descent import Descent
 from kgalign.models.ibmea.bernoulli import bernoulli_loss
-from kgalign.models.ibmea.gated import AnchorEncoder
 from kgalign.models.ibmea.image_weight import choose_image_weight
 from kgalign.models.ibmea.model import Ibmea
 from kgalign.models.ibmea.settings import IbmeaConfig
+from kgalign.models.ibmea.sums import AnchorEncoder
 from kgalign.models.steps import replayed, shuffled_batches
 from kgalign.runtime import distributed
 

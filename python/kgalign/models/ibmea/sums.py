@@ -1,26 +1,31 @@
-"""Encoders that sum fixed random vectors, each through a learned gate.
+"""The default encoders, each a sum of vectors that is scaled to a fixed length.
 
-Two entities that sum the same vectors come out alike before any training, so a few steps suffice:
-they learn only which relations and attributes correspond, and what each is worth.
+Most sum fixed random vectors through learned gates. Two entities that sum the same ones come out
+alike before any training, so a few steps suffice: they learn only which relations and attributes
+correspond, and what each is worth.
 """
 
 import math
 
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
 from kgalign import ops
 from kgalign.features.roles import weighted_roles
+from kgalign.features.text import rarity, tfidf
 from kgalign.features.tokens import Tokens
 from kgalign.graph import Task
 from kgalign.models.ibmea.encoders import dropout
 from kgalign.models.ibmea.sampling import EdgeLists
 from kgalign.models.ibmea.settings import IbmeaConfig
+from kgalign.models.ibmea.sparse_matrix import Bags
 
 # Tokens past this many share vectors, which adds less noise than the vectors' own overlap does.
 _TOKEN_VECTORS = 1 << 16
 _MOST_NEIGHBOURS = 128  # of an entity. A hub's lighter edges cost time, and add no accuracy.
+_START = 0.1  # the length of a learned vector at first, so that the first step outweighs chance
 _NOTHING = 1e-3  # a length under which a sum of unit vectors is no longer scaled up
 
 
@@ -36,7 +41,7 @@ class Gates(nn.Module):
         return self.log_weight.exp() * (1 + self.shift)
 
 
-class GatedEncoder(nn.Module):
+class DirectionEncoder(nn.Module):
     """What these encoders share: a mean of fixed length, under noise of a learned variance."""
 
     def __init__(self, size: int, config: IbmeaConfig) -> None:
@@ -48,7 +53,7 @@ class GatedEncoder(nn.Module):
         return mean, self.log_variance.expand_as(mean)
 
 
-class AnchorEncoder(GatedEncoder):
+class AnchorEncoder(DirectionEncoder):
     """Describes an entity by the links within two steps of it, and the relations that lead there.
 
     The two entities of a link share a random vector, their anchor. Nothing is learnt for any one
@@ -99,7 +104,7 @@ class AnchorEncoder(GatedEncoder):
         return torch.add(_unit(far), near, alpha=self._config.residual)
 
 
-class TokenEncoder(GatedEncoder):
+class TokenEncoder(DirectionEncoder):
     """Encodes an entity's names, or its values, as the sum of its tokens' random vectors.
 
     As for images, the output has one more axis for each graph. The less that an entity shares with
@@ -125,6 +130,19 @@ class TokenEncoder(GatedEncoder):
         sums = ops.relational_sum(self._vectors, self.gates(), edges)
         sums = sums if self._sampled else sums.index_select(0, rows)
         return self.gaussian(torch.cat([sums, self._rest.index_select(0, rows)], 1))
+
+
+class LinearBagEncoder(DirectionEncoder):
+    """Encodes an entity's relations, or its attributes, as a tf-idf sum of learned vectors."""
+
+    def __init__(self, bags: sparse.csr_array, config: IbmeaConfig, device: torch.device) -> None:
+        super().__init__(config.feature_size, config)
+        count, width = bags.shape
+        self._bags = Bags(tfidf(bags, rarity(bags)), config.is_sampled(count), device)
+        self.weight = nn.Parameter(_random_units(width, config.feature_size, device) * _START)
+
+    def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        return self.gaussian(self._bags.times(self.weight, rows))
 
 
 def _random_units(count: int, size: int, device: torch.device) -> Tensor:
