@@ -15,7 +15,7 @@ class IbmeaConfig(TrainingConfig):
     pseudo_links: Literal["mutual", "assigned"] = "assigned"
     batch_size: int = 1536
     """The most links in a step."""
-    learning_rate: float = 0.05
+    learning_rate: float = 0.035
     momentum: float = 0.5
     """AdamW's first beta."""
     warm_up: float = 0.1
