@@ -14,6 +14,9 @@ import torch
 from torch import Tensor
 
 OURS = "kgalign"
+MODES = {"cpu": ("fresh", "reused"), "cuda": ("called", "graph")}
+"""Everyone is timed in both: with memory fresh from the system or reused, and on a GPU as called
+from Python or as a replayed CUDA graph."""
 Contenders = dict[str, Callable[[], object]]
 
 

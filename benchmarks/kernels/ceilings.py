@@ -5,6 +5,8 @@ from collections.abc import Callable
 
 import torch
 
+from kgalign import ops
+
 
 def _seconds(work: Callable[[], object], device: str) -> float:
     times = []
@@ -17,7 +19,7 @@ def _seconds(work: Callable[[], object], device: str) -> float:
 
 
 def measure(device: str) -> dict[str, float]:
-    """Bytes read plus written a second, and FLOP/s in float32 and bfloat16."""
+    """Bytes read plus written a second, and FLOP/s in float32 and any native bfloat16."""
     source = torch.rand(2**29 if device == "cuda" else 2**26, device=device)
     target = torch.empty_like(source)
     rates = {"copy": 2 * source.nbytes / _seconds(lambda: target.copy_(source), device)}
@@ -28,5 +30,6 @@ def measure(device: str) -> dict[str, float]:
     if device == "cpu":  # numpy's OpenBLAS is far faster than torch's MKL on some processors
         seconds = min(seconds, _seconds(lambda: a.numpy() @ b.numpy(), device))
     rates["float32"] = 2 * n**3 / seconds
-    rates["bfloat16"] = 2 * n**3 / _seconds(lambda: half @ half, device)
+    if device == "cuda" or "avx512_bf16" in ops.native.cpu.instruction_sets:
+        rates["bfloat16"] = 2 * n**3 / _seconds(lambda: half @ half, device)
     return rates

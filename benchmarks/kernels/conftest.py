@@ -16,17 +16,16 @@ import gaussian_cases
 import search_cases
 import summary
 import transe_cases
-from cases import Case, Contenders
+from cases import MODES, Case, Contenders
 
 MODULES = [gaussian_cases, transe_cases, search_cases, attention_cases, contrastive_cases]
-MOST_CONTENDERS = 4
+MOST_CONTENDERS = 5
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--device", default="cpu", choices=["cpu", "cuda"])
     parser.addoption("--grid", action="store_true", help="odd sizes, in place of the usual ones")
     parser.addoption("--without", default="", help="leave out contenders, such as compile,FAISS")
-    parser.addoption("--reuse-memory", action="store_true", help="no page faults, for anyone")
     parser.addoption("--seconds", type=float, default=0.5, help="spent on each contender")
     parser.addoption("--out", type=Path, help="a folder for the table, its data and a chart")
 
@@ -34,10 +33,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     option = metafunc.config.getoption
     cases = [case for m in MODULES for case in (m.GRID if option("grid") else m.HEADLINE)]
-    # On a GPU, everyone is timed both as called from Python and as a replayed CUDA graph.
-    modes = [False, True] if option("device") == "cuda" else [False]
+    modes = MODES[option("device")]
     entries = [(c, i, mode) for c in cases for i in range(MOST_CONTENDERS) for mode in modes]
-    names = [f"{case} #{i}{' replayed' * mode}" for case, i, mode in entries]
+    names = [f"{case} #{i} {mode}" for case, i, mode in entries]
     metafunc.parametrize("contender", entries, ids=names, indirect=True)
 
 
@@ -53,7 +51,7 @@ def contenders_of(case: Case, device: str) -> Contenders:
 
 @pytest.fixture
 def contender(request: pytest.FixtureRequest) -> dict:
-    (case, index, replayed), option = request.param, request.config.getoption
+    (case, index, mode), option = request.param, request.config.getoption
     contenders = list(contenders_of(case, option("device")).items())
     if index >= len(contenders):
         pytest.skip("no more contenders")
@@ -61,7 +59,7 @@ def contender(request: pytest.FixtureRequest) -> dict:
     if any(word and word in name for word in option("without").split(",")):
         pytest.skip("left out")
     sizes = {"bytes": case.bytes, "flops": case.flops}
-    return {"case": str(case), "name": name, "work": work, "replayed": replayed, **sizes}
+    return {"case": str(case), "name": name, "work": work, "mode": mode, **sizes}
 
 
 @pytest.hookimpl(trylast=True)

@@ -7,12 +7,12 @@ import re
 import statistics
 import sys
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from cases import OURS
+from cases import MODES, OURS
 
 from kgalign import ops
 
@@ -22,7 +22,8 @@ def machine(device: str) -> str:
         return f"{torch.cuda.get_device_name()}, torch {torch.__version__}"
     kernels = ops.backend_info()["cpu kernels"].split()[0]
     threads = torch.get_num_threads()
-    return f"{threads} {platform.machine()} threads, {kernels} kernels, torch {torch.__version__}"
+    cores = f"{threads} {platform.machine()} thread{'s' * (threads > 1)}"
+    return f"{cores}, {kernels} kernels, torch {torch.__version__}"
 
 
 class Comparison(NamedTuple):
@@ -37,8 +38,8 @@ class Comparison(NamedTuple):
         return self.peers[0]["seconds"] / self.ours["seconds"] if self.peers else math.nan
 
 
-def comparisons(results: dict, replayed: bool) -> Iterator[Comparison]:
-    timings = [timing for timing in results["timings"] if timing["replayed"] == replayed]
+def _in_mode(results: dict, mode: str) -> Iterator[Comparison]:
+    timings = [timing for timing in results["timings"] if timing["mode"] == mode]
     for case, group in groupby(timings, lambda timing: timing["case"]):
         by_name = sorted(group, key=lambda timing: timing["name"])
         peers = [timing for timing in by_name if not timing["name"].startswith(OURS)]
@@ -48,13 +49,22 @@ def comparisons(results: dict, replayed: bool) -> Iterator[Comparison]:
             yield Comparison(f"{case}, {option}" if option else case, ours, peers)
 
 
+def comparisons(results: dict) -> list[list[Comparison]]:
+    """For each row, its comparison in each mode, with the one that favours us least first."""
+    rows: dict[str, list[Comparison]] = {}
+    for mode in chain(*MODES.values()):
+        for each in _in_mode(results, mode):
+            rows.setdefault(each.label, []).append(each)
+    return [sorted(modes, key=lambda each: each.ratio) for modes in rows.values()]
+
+
 def _milliseconds(timing: dict) -> str:
     value = timing["seconds"] * 1000
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _share(ours: dict, ceilings: dict[str, float]) -> str:
-    product = "bfloat16" if "bf16" in ours["name"] else "float32"
+    product = "bfloat16" if "bf16" in ours["name"] and "bfloat16" in ceilings else "float32"
     floors = {"copy": ours["bytes"] / ceilings["copy"], product: ours["flops"] / ceilings[product]}
     limit = max(floors, key=floors.__getitem__)
     return f"{floors[limit] / ours['seconds']:.0%} of {limit}"
@@ -66,37 +76,37 @@ def _markdown(header: list[str], rows: list[list[str]]) -> str:
 
 
 def table(results: dict) -> str:
-    """A row for each case, with its replay as a CUDA graph beside it if there was one."""
-    ceilings = results["ceilings"]
-    graphs = {each.label: each for each in comparisons(results, replayed=True)}
-    header = ["Op and size", "ms", "Peers, ms", "Ratio", "Peak MB, ours / peer's", "Ceiling"]
-    rows = []
-    for each in comparisons(results, replayed=False):
-        row = [
-            each.label,
-            _milliseconds(each.ours),
-            "; ".join(f"{peer['name']}: {_milliseconds(peer)}" for peer in each.peers),
-            f"{each.ratio:.1f}×",
-            " / ".join(f"{timing['peak'] / 1e6:,.0f}" for timing in [each.ours, *each.peers[:1]]),
-            _share(each.ours, ceilings),
-        ]
-        if graph := graphs.get(each.label):
-            row += [_milliseconds(graph.ours), f"{graph.ratio:.1f}×", _share(graph.ours, ceilings)]
-        rows.append(row)
-    return (
-        f"{results['machine']}. Ceilings: copy {ceilings['copy'] / 1e9:,.0f} GB/s, float32"
-        f" {ceilings['float32'] / 1e9:,.0f} and bfloat16 {ceilings['bfloat16'] / 1e9:,.0f}"
-        " GFLOP/s.\n\n"
-    ) + _markdown(header + ["As a graph: ms", "Ratio", "Ceiling"] * bool(graphs), rows)
+    """A row for each case, in the mode that favours it least."""
+    ceilings, rows = results["ceilings"], []
+    for modes in comparisons(results):
+        least = modes[0]
+        # Memory that is kept for reuse would count towards a peak.
+        plain = next((each for each in modes if each.ours["mode"] in ("fresh", "called")), least)
+        rows.append(
+            [
+                least.label,
+                _milliseconds(least.ours),
+                "; ".join(f"{peer['name']}: {_milliseconds(peer)}" for peer in least.peers),
+                f"{least.ratio:.1f}× {least.ours['mode']}",
+                "".join(f"{each.ratio:.1f}×" for each in modes[1:]),
+                " / ".join(f"{each['peak'] / 1e6:,.0f}" for each in [plain.ours, *plain.peers[:1]]),
+                _share(least.ours, ceilings),
+            ]
+        )
+    rates = ", ".join(
+        f"{name} {rate / 1e9:,.0f} {'GB/s' if name == 'copy' else 'GFLOP/s'}"
+        for name, rate in ceilings.items()
+    )
+    header = ["Op and size", "ms", "Peers, ms", "Ratio", "Other mode", "Peak MB, ours / peer's"]
+    return f"{results['machine']}. Ceilings: {rates}.\n\n{_markdown([*header, 'Ceiling'], rows)}"
 
 
 def spread(results: dict) -> str:
-    """Each op's lowest, median and highest ratio, over its sizes and both modes."""
+    """Each op's lowest, median and highest ratio over its sizes, each in its worse mode."""
     ratios: dict[str, list[float]] = {}
-    for replayed in (False, True):
-        for each in comparisons(results, replayed):
-            op = re.sub(r"-\d+$", "-k", each.label.split()[0])
-            ratios.setdefault(op, []).append(each.ratio)
+    for least, *_ in comparisons(results):
+        op = re.sub(r"-\d+$", "-k", least.label.split()[0])
+        ratios.setdefault(op, []).append(least.ratio)
     rows = [
         [op, f"{min(found):.2f}×", f"{statistics.median(found):.1f}×", f"{max(found):.1f}×"]
         for op, found in ratios.items()
@@ -108,7 +118,7 @@ def chart(results: dict, path: Path) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    ratios = {each.label: each.ratio for each in comparisons(results, False) if each.peers}
+    ratios = {each.label: each.ratio for each, *_ in comparisons(results) if each.peers}
     figure = Figure((7.5, 1 + 0.24 * len(ratios)), layout="constrained")
     axes = figure.subplots()
     bars = axes.barh(list(ratios), list(ratios.values()), color="#2a6f97")
@@ -116,7 +126,7 @@ def chart(results: dict, path: Path) -> None:
     axes.axvline(1, color="#999", linewidth=1)
     axes.margins(x=0.15, y=0.01)
     axes.set_title(results["machine"].rpartition(",")[0], size=10)
-    axes.set_xlabel("speed over the fastest peer")
+    axes.set_xlabel("speed over the fastest peer, in the less favourable mode")
     axes.spines[["top", "right"]].set_visible(False)
     axes.invert_yaxis()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "kgalign"}):

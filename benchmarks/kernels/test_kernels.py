@@ -57,14 +57,16 @@ def test_speed(
 
     benchmark.group = contender["case"]
     torch.autograd.grad(leaf := torch.ones(1, requires_grad=True), leaf, leaf)  # imports lazily
-    if device == "cuda" or "compile" in contender["name"]:
-        run(2)
-    start = time.perf_counter()
-    peak = peak_bytes(work, device)
-    slow = time.perf_counter() - start > SLOW_SECONDS
-    if contender["replayed"]:
-        work = captured(work)
-    with ops.reuse_memory() if request.config.getoption("reuse_memory") else nullcontext():
+    mode = contender["mode"]
+    with ops.reuse_memory() if mode == "reused" else nullcontext():
+        if device == "cuda" or ("compile" in contender["name"] and mode == "fresh"):
+            run(2)
+        # Where memory is reused, this call also brings it in.
+        start = time.perf_counter()
+        peak = peak_bytes(work, device)
+        slow = time.perf_counter() - start > SLOW_SECONDS
+        if mode == "graph":
+            work = captured(work)
         seconds = SLOW_SECONDS if slow else min(run(1), run(1))
         calls = max(1, round(0.005 / seconds))
         rounds = (
