@@ -31,7 +31,7 @@ class CosineSweep {
     int64_t key_begin, key_end;  // rows
     int slot;                    // among the panels in flight
     float* cosines;              // [key_end - key_begin, kPanel]; -inf for all but the negatives
-    uint32_t *along, *across;    // the weights
+    uint32_t *along, *across;    // the weights; in fixed point they replace the cosines
     float scale[kPanel];         // of each anchor's weights, set by the loss
   };
 

@@ -19,9 +19,10 @@ class HeavyPairs {
         rows_(rows),
         least_(kMostLeftOut / rows),
         capacity_(rows * std::min(kMostPerRow, rows / 16 + kPanel)),
+        room_(rows * kPanel / 4 + kMask),
         is_complete_(rows <= UINT32_MAX / kPanel),
-        noted_(context.scratch<Noted>(slots * rows * kPanel + capacity_)),
-        pairs_(noted_ + slots * rows * kPanel),
+        noted_(context.scratch<Noted>(slots * room_ + capacity_)),
+        pairs_(noted_ + slots * room_),
         counts_(context.scratch<int64_t>(slots + rows / kPanel + 1)),
         starts_(counts_ + slots) {
     starts_[0] = 0;
@@ -30,11 +31,12 @@ class HeavyPairs {
   // Takes the exps [rows - first, kPanel] of a panel's anchors with the keys from its first on.
   void note(int slot, int64_t first, const float* exps) {
     if (!is_complete_) return;
-    Noted *const begin = noted_ + slot * rows_ * kPanel, *next = begin;
-    // A mask of 64 pairs at a time, since each end of the inner loop is mispredicted.
-    for (int64_t at = 0, size = (rows_ - first) * kPanel; at < size; at += 64) {
+    Noted *const begin = noted_ + slot * room_, *next = begin;
+    counts_[slot] = capacity_ + 1;  // unless they all fit
+    for (int64_t at = 0, size = (rows_ - first) * kPanel; at < size; at += kMask) {
+      if (next + kMask > begin + room_) return;
       uint64_t heavy = 0;
-      KG_UNROLL for (int n = 0; n < 64; n += kLanes) {
+      KG_UNROLL for (int n = 0; n < kMask; n += kLanes) {
         if (at + n < size)
           heavy |= uint64_t{lanes_at_least(load(exps + at + n), splat(least_))} << n;
       }
@@ -51,7 +53,7 @@ class HeavyPairs {
     const int64_t start = is_complete_ ? starts_[first / kPanel] : 0;
     is_complete_ = is_complete_ && start + counts_[slot] <= capacity_;
     if (!is_complete_) return;
-    std::copy_n(noted_ + slot * rows_ * kPanel, counts_[slot], pairs_ + start);
+    std::copy_n(noted_ + slot * room_, counts_[slot], pairs_ + start);
     starts_[first / kPanel + 1] = start + counts_[slot];
   }
 
@@ -87,6 +89,8 @@ class HeavyPairs {
   // Keeps memory linear. A heavy pair costs about as much as 8 in a second sweep, so they are also
   // limited to an eighth of all pairs.
   static constexpr int64_t kMostPerRow = 384;
+
+  static constexpr int kMask = 64;  // pairs at a time, since the end of each mask is mispredicted
 
   struct Noted {
     uint32_t place;
@@ -127,8 +131,9 @@ class HeavyPairs {
   const int64_t rows_;
   const float least_;
   const int64_t capacity_;
+  const int64_t room_;  // for one panel: twice its share of the most that there can be
   bool is_complete_;
-  Noted* const noted_;     // [slots, rows * kPanel], of the panels in flight
+  Noted* const noted_;     // [slots, room], of the panels in flight
   Noted* const pairs_;     // [capacity], placed within their panel
   int64_t* const counts_;  // [slots]
   int64_t* const starts_;  // [panels + 1]

@@ -44,8 +44,8 @@ KG_INLINE void draw_noise(uint64_t seed, int64_t first, int64_t end, float* out,
     TwinMath::Bits words[4] = {{low, low + kLanes}, {high, high}};
     philox<TwinMath>(seed, words);
     KG_UNROLL for (int n = 0; n < 4; ++n) {
-      store(out + i + n * kLanes, words[n].first),
-          store(out + i + four + n * kLanes, words[n].second);
+      store(out + i + n * kLanes, words[n].first);
+      store(out + i + four + n * kLanes, words[n].second);
     }
   }
   for (int64_t i = 0; i < size; i += 2 * kLanes) {
@@ -61,7 +61,7 @@ KG_INLINE void draw_noise(uint64_t seed, int64_t first, int64_t end, float* out,
       store(pair, sine * radius), store(pair + kLanes, cosine * radius);
     }
   }
-  for (int64_t i = 0; i < size; i += four) {
+  for (int64_t i = 0; i < size; i += four) {  // from a vector for each word to the elements' order
     const auto at = [&](int n) KG_LAMBDA { return load(out + i + n * kLanes); };
     const Floats low[] = {_mm256_unpacklo_ps(at(0), at(1)), _mm256_unpacklo_ps(at(2), at(3))};
     const Floats high[] = {_mm256_unpackhi_ps(at(0), at(1)), _mm256_unpackhi_ps(at(2), at(3))};

@@ -216,8 +216,8 @@ class ScoreBounds {
         largest = max(largest, abs(lanes.load(row + c) - load(centre + c)));
       });
       if constexpr (kInRuns) {
-        least =
-            std::max(least, Format::least_scale(row, centre, call_.dim, centre == query_centre()));
+        const bool is_signed = centre == query_centre();  // the keys carry the offset
+        least = std::max(least, Format::least_scale(row, centre, call_.dim, is_signed));
       }
     }
     return kInRuns ? std::max(max_of(largest) / levels(), least) : max_of(largest) / levels();

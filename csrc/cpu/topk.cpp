@@ -182,11 +182,10 @@ class Finder {
 #ifdef KG_HAS_QUANTIZED
     // Scoring a key exactly costs about as much as estimating this many in float32.
     const int64_t dim = call_.dim, exact_cost = 4 + 60 * kLanes / dim;
-    const auto finds_all = [&](auto format, int64_t cost) KG_LAMBDA {
-      const int64_t budget = call_.num_keys / segments_.count / cost;
-      if (!(call_.num_queries > 2 * kPanel && dim >= 8 && dim <= 1 << 15 && 2 * call_.k < budget)) {
-        return false;
-      }
+    const int64_t keys = call_.num_keys / segments_.count, most = keys / exact_cost;
+    const bool pays =
+        call_.num_queries > 2 * kPanel && dim >= 8 && dim <= 1 << 15 && 2 * call_.k < most;
+    const auto finds_all = [&](auto format, int64_t budget) KG_LAMBDA {
       const ScoreBounds<decltype(format)> bounds(call_, context_, finite_);
       std::atomic<int64_t> credit{2};
       for_tasks([&](const Task& task, BestKeys* best) {
@@ -201,12 +200,12 @@ class Finder {
     // Bytes save less over 16 bits than those do over float32, and let through about 4 keys for
     // each one wanted. They measure no faster under 48 columns, where the products are a small
     // part, or past 1,536, where scores crowd within the bound.
-    const int64_t byte_cost = 8 * exact_cost;
-    const bool suits_bytes =
-        dim >= 48 && dim <= 1536 && 4 * call_.k * byte_cost < call_.num_keys / segments_.count;
-    if (suits_bytes && finds_all(ShortSums{}, byte_cost)) return;
+    const bool suits_bytes = dim >= 48 && dim <= 1536 && 4 * call_.k < most / 8;
+    if (pays && suits_bytes && finds_all(ShortSums{}, most / 8)) return;
 #endif
-    if (finds_all(Quantized{}, exact_cost)) return;
+    // 16 bits save only a third of a float32 estimate, so they can afford few keys beyond the k.
+    const int64_t budget = Quantized::kPack == 2 ? std::min(most, 2 * call_.k + most / 5) : most;
+    if (pays && finds_all(Quantized{}, budget)) return;
 #endif
     const ScoreBounds<Float32> bounds(call_, context_, finite_);
     for_tasks([&](const Task& task, BestKeys* best) {
