@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--device", default="cpu", choices=["cpu", "cuda"])
     parser.addoption("--grid", action="store_true", help="odd sizes, in place of the usual ones")
     parser.addoption("--without", default="", help="leave out contenders, such as compile,FAISS")
-    parser.addoption("--seconds", type=float, default=0.5, help="spent on each contender")
+    parser.addoption("--seconds", type=float, default=0.2, help="spent on each turn")
+    parser.addoption("--turns", type=int, help="of each contender: 3, or 1 on a GPU")
     parser.addoption("--out", type=Path, help="a folder for the table, its data and a chart")
 
 
@@ -34,8 +36,12 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     option = metafunc.config.getoption
     cases = [case for m in MODULES for case in (m.GRID if option("grid") else m.HEADLINE)]
     modes = MODES[option("device")]
-    entries = [(c, i, mode) for c in cases for i in range(MOST_CONTENDERS) for mode in modes]
-    names = [f"{case} #{i} {mode}" for case, i, mode in entries]
+    # Contenders take turns, so that a slow spell of the machine does not fall on one alone.
+    turns = option("turns") or (3 if option("device") == "cpu" else 1)
+    entries = list(product(cases, range(turns), range(MOST_CONTENDERS), modes))
+    # Once glibc has kept memory, it goes on reusing some, so all fresh timings come first.
+    entries.sort(key=lambda entry: entry[-1] == "reused")
+    names = [f"{case} #{i} {mode}, turn {turn}" for case, turn, i, mode in entries]
     metafunc.parametrize("contender", entries, ids=names, indirect=True)
 
 
@@ -51,7 +57,7 @@ def contenders_of(case: Case, device: str) -> Contenders:
 
 @pytest.fixture
 def contender(request: pytest.FixtureRequest) -> dict:
-    (case, index, mode), option = request.param, request.config.getoption
+    (case, _, index, mode), option = request.param, request.config.getoption
     contenders = list(contenders_of(case, option("device")).items())
     if index >= len(contenders):
         pytest.skip("no more contenders")
@@ -66,11 +72,13 @@ def contender(request: pytest.FixtureRequest) -> dict:
 def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
-    timings = [
-        {**timing.extra_info, "seconds": timing.stats.median / timing.extra_info["calls"]}
-        for timing in config._benchmarksession.benchmarks
-        if timing.stats
-    ]
+    best: dict[tuple[str, ...], dict] = {}
+    for turn in config._benchmarksession.benchmarks:
+        if turn.stats:
+            timing = {**turn.extra_info, "seconds": turn.stats.median / turn.extra_info["calls"]}
+            key = timing["case"], timing["name"], timing["mode"]
+            best[key] = min(best.get(key, timing), timing, key=lambda each: each["seconds"])
+    timings = list(best.values())
     if not timings:
         return
     device, out = config.getoption("device"), config.getoption("out")

@@ -80,7 +80,7 @@ def table(results: dict) -> str:
     ceilings, rows = results["ceilings"], []
     for modes in comparisons(results):
         least = modes[0]
-        # Memory that is kept for reuse would count towards a peak.
+        # Peaks are measured only where memory is not kept for reuse.
         plain = next((each for each in modes if each.ours["mode"] in ("fresh", "called")), least)
         rows.append(
             [

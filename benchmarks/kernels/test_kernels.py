@@ -3,8 +3,7 @@
 import ctypes
 import re
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,9 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 from kgalign import ops
 
-SLOW_SECONDS = 2  # a call that takes longer is timed once
+SLOW_SECONDS = 0.2  # a call that takes longer needs no second look to plan its turns
+first_calls: dict[tuple[str, ...], tuple[int, float]] = {}
+"""Each contender's peak bytes and seconds, from its first turn."""
 
 
 def peak_bytes(work: Callable[[], object], device: str) -> int:
@@ -42,6 +43,13 @@ def captured(work: Callable[[], object]) -> Callable[[], object]:
     return graph.replay
 
 
+@pytest.fixture(scope="module")
+def reused_memory() -> Iterator[None]:
+    """From the first timing that asks for it to the end."""
+    with ops.reuse_memory():
+        yield
+
+
 def test_speed(
     benchmark: BenchmarkFixture, contender: dict, request: pytest.FixtureRequest
 ) -> None:
@@ -58,19 +66,25 @@ def test_speed(
     benchmark.group = contender["case"]
     torch.autograd.grad(leaf := torch.ones(1, requires_grad=True), leaf, leaf)  # imports lazily
     mode = contender["mode"]
-    with ops.reuse_memory() if mode == "reused" else nullcontext():
-        if device == "cuda" or ("compile" in contender["name"] and mode == "fresh"):
-            run(2)
-        # Where memory is reused, this call also brings it in.
+    key = contender["case"], contender["name"], mode
+    if mode == "reused":
+        request.getfixturevalue("reused_memory")
+    if key not in first_calls:
+        if device == "cuda" or "compile" in contender["name"]:
+            run(1 + (device == "cuda"))
         start = time.perf_counter()
-        peak = peak_bytes(work, device)
-        slow = time.perf_counter() - start > SLOW_SECONDS
-        if mode == "graph":
-            work = captured(work)
-        seconds = SLOW_SECONDS if slow else min(run(1), run(1))
-        calls = max(1, round(0.005 / seconds))
-        rounds = (
-            1 if slow else max(3, round(request.config.getoption("seconds") / (seconds * calls)))
-        )
-        benchmark.extra_info.update(contender, calls=calls, peak=peak)
-        benchmark.pedantic(run, (calls,), rounds=rounds)
+        if mode == "reused":  # measuring a peak would give the memory back
+            peak = 0
+            run(1)
+        else:
+            peak = peak_bytes(work, device)
+        first_calls[key] = peak, time.perf_counter() - start
+    peak, seconds = first_calls[key]
+    if mode == "graph":
+        work = captured(work)
+    if seconds < SLOW_SECONDS:
+        seconds = min(run(1), run(1))
+    calls = max(1, round(0.005 / seconds))
+    rounds = max(1, round(request.config.getoption("seconds") / (seconds * calls)))
+    benchmark.extra_info.update(contender, calls=calls, peak=peak)
+    benchmark.pedantic(run, (calls,), rounds=rounds)
