@@ -58,15 +58,19 @@ KG_INLINE void philox(uint64_t seed, typename Math::Bits (&words)[4]) {
   }
 }
 
-// Box-Muller's two coordinates, from a random word each.
+// The steps of Box-Muller. A pair of values takes two random words.
 template <class Math = ScalarMath>
-KG_INLINE typename Math::Real squared_radius(typename Math::Bits word) {
-  const auto uniform = Math::to_real((word >> 8) + 1u) * 0x1p-24f;  // in (0, 1]
+KG_INLINE typename Math::Real uniform_from(typename Math::Bits word) {
+  return Math::to_real((word >> 8) + 1u) * 0x1p-24f;  // in (0, 1]
+}
+
+template <class Math = ScalarMath>
+KG_INLINE typename Math::Real squared_radius(typename Math::Real uniform) {
   return Math::log(uniform) * -2.0f;
 }
 
 template <class Math = ScalarMath>
-KG_INLINE typename Math::Real angle(typename Math::Bits word) {
+KG_INLINE typename Math::Real angle_from(typename Math::Bits word) {
   return (Math::to_real(word >> 8) * 0x1p-23f - 1.0f) * 3.14159265f;
 }
 
@@ -77,8 +81,9 @@ KG_INLINE void normal_quad(uint64_t seed, typename Math::Bits q_low, typename Ma
   typename Math::Bits words[4] = {q_low, q_high, {}, {}};
   philox<Math>(seed, words);
   for (int i = 0; i < 4; i += 2) {
-    const auto radius = Math::sqrt(squared_radius<Math>(words[i]));
-    Math::sincos(angle<Math>(words[i + 1]), noise[i], noise[i + 1]);
+    const auto uniform = uniform_from<Math>(words[i]), angle = angle_from<Math>(words[i + 1]);
+    const auto radius = Math::sqrt(squared_radius<Math>(uniform));
+    Math::sincos(angle, noise[i], noise[i + 1]);
     noise[i] *= radius;
     noise[i + 1] *= radius;
   }

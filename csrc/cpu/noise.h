@@ -49,8 +49,8 @@ KG_INLINE void draw_noise(uint64_t seed, int64_t first, int64_t end, float* out,
     }
   }
   for (int64_t i = 0; i < size; i += 2 * kLanes) {
-    store(out + i, squared_radius<VectorMath>(load<Words>(out + i)));
-    store(out + i + kLanes, angle<VectorMath>(load<Words>(out + i + kLanes)));
+    store(out + i, squared_radius<VectorMath>(uniform_from<VectorMath>(load<Words>(out + i))));
+    store(out + i + kLanes, angle_from<VectorMath>(load<Words>(out + i + kLanes)));
   }
   for (int64_t i = 0; i < size; i += four) {
     fetch(size / 2 + i / 2);
