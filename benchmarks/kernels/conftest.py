@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -16,28 +17,31 @@ import gaussian_cases
 import search_cases
 import summary
 import transe_cases
-from cases import Case, Contenders
+from cases import MODES, Case, Contenders
 
 MODULES = [gaussian_cases, transe_cases, search_cases, attention_cases, contrastive_cases]
-MOST_CONTENDERS = 4
+MOST_CONTENDERS = 5
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--device", default="cpu", choices=["cpu", "cuda"])
     parser.addoption("--grid", action="store_true", help="odd sizes, in place of the usual ones")
     parser.addoption("--without", default="", help="leave out contenders, such as compile,FAISS")
-    parser.addoption("--reuse-memory", action="store_true", help="no page faults, for anyone")
-    parser.addoption("--seconds", type=float, default=0.5, help="spent on each contender")
+    parser.addoption("--seconds", type=float, default=0.2, help="spent on each turn")
+    parser.addoption("--turns", type=int, help="of each contender: 3, or 1 on a GPU")
     parser.addoption("--out", type=Path, help="a folder for the table, its data and a chart")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     option = metafunc.config.getoption
     cases = [case for m in MODULES for case in (m.GRID if option("grid") else m.HEADLINE)]
-    # On a GPU, everyone is timed both as called from Python and as a replayed CUDA graph.
-    modes = [False, True] if option("device") == "cuda" else [False]
-    entries = [(c, i, mode) for c in cases for i in range(MOST_CONTENDERS) for mode in modes]
-    names = [f"{case} #{i}{' replayed' * mode}" for case, i, mode in entries]
+    modes = MODES[option("device")]
+    # Contenders take turns, so that a slow spell of the machine does not fall on one alone.
+    turns = option("turns") or (3 if option("device") == "cpu" else 1)
+    entries = list(product(cases, range(turns), range(MOST_CONTENDERS), modes))
+    # Once glibc has kept memory, it goes on reusing some, so all fresh timings come first.
+    entries.sort(key=lambda entry: entry[-1] == "reused")
+    names = [f"{case} #{i} {mode}, turn {turn}" for case, turn, i, mode in entries]
     metafunc.parametrize("contender", entries, ids=names, indirect=True)
 
 
@@ -53,7 +57,7 @@ def contenders_of(case: Case, device: str) -> Contenders:
 
 @pytest.fixture
 def contender(request: pytest.FixtureRequest) -> dict:
-    (case, index, replayed), option = request.param, request.config.getoption
+    (case, _, index, mode), option = request.param, request.config.getoption
     contenders = list(contenders_of(case, option("device")).items())
     if index >= len(contenders):
         pytest.skip("no more contenders")
@@ -61,18 +65,20 @@ def contender(request: pytest.FixtureRequest) -> dict:
     if any(word and word in name for word in option("without").split(",")):
         pytest.skip("left out")
     sizes = {"bytes": case.bytes, "flops": case.flops}
-    return {"case": str(case), "name": name, "work": work, "replayed": replayed, **sizes}
+    return {"case": str(case), "name": name, "work": work, "mode": mode, **sizes}
 
 
 @pytest.hookimpl(trylast=True)
 def pytest_terminal_summary(
     terminalreporter: pytest.TerminalReporter, config: pytest.Config
 ) -> None:
-    timings = [
-        {**timing.extra_info, "seconds": timing.stats.median / timing.extra_info["calls"]}
-        for timing in config._benchmarksession.benchmarks
-        if timing.stats
-    ]
+    best: dict[tuple[str, ...], dict] = {}
+    for turn in config._benchmarksession.benchmarks:
+        if turn.stats:
+            timing = {**turn.extra_info, "seconds": turn.stats.median / turn.extra_info["calls"]}
+            key = timing["case"], timing["name"], timing["mode"]
+            best[key] = min(best.get(key, timing), timing, key=lambda each: each["seconds"])
+    timings = list(best.values())
     if not timings:
         return
     device, out = config.getoption("device"), config.getoption("out")
