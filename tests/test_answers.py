@@ -15,7 +15,7 @@ import kgalign
 from kgalign.graph import among
 from kgalign.io.links.review import read_review
 from kgalign.io.log import Log
-from kgalign.linker import schedule
+from kgalign.linker import schedule, training
 from kgalign.linker.lesson import Lesson
 
 
@@ -131,12 +131,13 @@ def test_an_answer_trains_the_model_or_corrects_the_scores_but_not_both(
         rejected_links=wrong,
         refused_links=wrong,
     )
-    train, correct = Mock(wraps=schedule.train), Mock(wraps=schedule.corrected)
-    monkeypatch.setattr(schedule, "train", train)
+    train, correct = Mock(wraps=training.train), Mock(wraps=schedule.corrected)
+    monkeypatch.setattr(training, "train", train)
     monkeypatch.setattr(schedule, "corrected", correct)
     kgalign.align(task, settings=FEW_EPOCHS | FEW_ROUNDS)
     assert correct.called == corrects
-    assert among(accepted, train.call_args.args[1]).sum() == (0 if corrects else 12)
+    taught = {among(accepted, call.args[1]).sum() for call in train.call_args_list}
+    assert taught == {0 if corrects else 12}
 
 
 @settings(max_examples=10, deadline=None, derandomize=True)

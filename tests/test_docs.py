@@ -103,7 +103,7 @@ def test_the_ops_example():
 
 def test_the_ibmea_example():
     names = run_examples("ibmea.md")
-    assert names["left"].shape == names["right"].shape == (200, 392)
+    assert names["left"].shape == names["right"].shape == (200, 642)
 
 
 @pytest.mark.parametrize("name", models.MODELS)

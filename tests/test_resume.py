@@ -69,7 +69,8 @@ def unfinished(job, tmp_path):
 
 def test_a_job_killed_after_any_checkpoint_gives_the_same_bytes(job, tmp_path, monkeypatch):
     names = [name for name, _ in job.moments]
-    assert {*names} == {"alone", "duplicated", "training", "model", "with-model"}
+    trainings = {"training", "model", "training-further", "model-further"}
+    assert {*names} == {"alone", "duplicated", "with-model", *trainings}
     for done, (_, moment) in enumerate(job.moments, 1):
         folder, written = shutil.copytree(moment, tmp_path / str(done)), []
         with monkeypatch.context() as patch:

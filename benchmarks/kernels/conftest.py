@@ -14,12 +14,20 @@ import attention_cases
 import ceilings
 import contrastive_cases
 import gaussian_cases
+import relational_cases
 import search_cases
 import summary
 import transe_cases
 from cases import MODES, Case, Contenders
 
-MODULES = [gaussian_cases, transe_cases, search_cases, attention_cases, contrastive_cases]
+MODULES = [
+    gaussian_cases,
+    transe_cases,
+    search_cases,
+    attention_cases,
+    relational_cases,
+    contrastive_cases,
+]
 MOST_CONTENDERS = 5
 
 

@@ -80,6 +80,8 @@ edges, targets = triples[:, ::2], triples[:N, 0]""": [
         "ops.sample_negatives(triples, N, 4, ops.NegativeSampler(triples, N, N, skip_known=True))",
         "ops.topk_similarity(a, b, 10, 'csls')",
         "ops.rank_of(a, b, targets, 'cosine')",
+        "ops.relational_sum(a, b, ops.TypedEdges(triples, 1.0 * triples[:, 0], (N, N, N)))"
+        ".sum().backward()",
         "ops.graph_attention(a, weight, attention, ops.Adjacency.from_edges(edges, N)).sum()"
         ".backward()",
         "ops.info_nce(a, b).backward()",

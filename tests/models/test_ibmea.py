@@ -41,7 +41,7 @@ def test_aligns_a_generated_pair(accuracy, task, settings):
 
 @pytest.mark.parametrize("signal", ["names", "values"])
 def test_names_or_values_alone_link_the_entities_that_share_one(accuracy, signal):
-    task = named(synthetic_pair(300, names=signal == "names", values=signal == "values"))
+    task = named(synthetic_pair(500, names=signal == "names", values=signal == "values"))
     left, right = (
         {(row["entity"], row["value"]) for row in graph.literals.to_pylist()}
         for graph in (task.left, task.right)
@@ -92,9 +92,12 @@ def test_without_relations_their_labels_change_nothing(train, task):
     assert torch.equal(first.embeddings.left, second.embeddings.left)
 
 
-def test_the_kernels_and_the_references_train_alike(train, task):
-    # The two draw different noise, so there must be next to none.
-    settings = {"dropout": 0.0, "epochs": 5, "precision": "float32", "initial_noise": 1e-6}
+@pytest.mark.parametrize("encoders", [{}, ATTENTION], ids=["anchors", "attention"])
+def test_the_kernels_and_the_references_train_alike(train, encoders):
+    # The two draw different noise, so there must be next to none, and no mean may be zero.
+    task = synthetic_pair(200, triples_per_entity=12, names=False, values=False)
+    quiet = {"dropout": 0.0, "epochs": 5, "precision": "float32", "initial_noise": 1e-6}
+    settings = encoders | quiet
     with ops.use_reference():
         expected = train("ibmea", task, **settings).history[-1]["loss"]
     assert train("ibmea", task, **settings).history[-1]["loss"] == pytest.approx(expected, rel=1e-3)

@@ -21,10 +21,13 @@ def make_step(device, nodes=60, dim=24):
     triples = torch.stack([torch.randint(n, (4 * nodes,)) for n in (nodes, 5, nodes)], 1)
     adjacency = ops.Adjacency.from_edges(triples[:, ::2], nodes).to(device)
     sampler = ops.NegativeSampler(triples, nodes, 5, skip_known=True).to(device)
+    weights = torch.rand(len(triples)).to(device)
+    edges = ops.TypedEdges(triples.to(device), weights, (nodes, 5, nodes))
     triples, targets = triples.to(device), torch.arange(nodes // 2, device=device)
 
     def step(table, linear, relations, weight, attention):
         hidden = ops.graph_attention(table @ linear, weight, attention, adjacency)
+        hidden = hidden + ops.relational_sum(table, relations, edges)
         z, kl = ops.gaussian_sample_kl(hidden, table - 4)
         a, b = z.chunk(2)
         loss = ops.info_nce(a, b) + ops.multi_similarity(a, b) + kl.mean() / 100
@@ -166,7 +169,9 @@ assert len({line.split()[-1] for line in open("/proc/self/maps") if "libgomp" in
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-@pytest.mark.parametrize("name", ["attention", "contrastive", "gaussian", "search", "transe"])
+@pytest.mark.parametrize(
+    "name", ["attention", "contrastive", "gaussian", "relational", "search", "transe"]
+)
 def test_docstring_examples(name):
     failed, attempted = doctest.testmod(importlib.import_module(f"kgalign.ops.{name}"))
     assert attempted and not failed

@@ -53,7 +53,7 @@ def train_on(trained: models.Trained, task: Task, links: Indices, plan: Plan) ->
     settings = plan.model_settings
     further = replace(
         settings,
-        epochs=max(round(_FURTHER_EPOCHS * settings.epochs), 1),
+        epochs=max(round(_FURTHER_EPOCHS * settings.epochs), 2),
         check_every=max(settings.check_every // 2, 1),
         learning_rate=settings.learning_rate / 2,
     )

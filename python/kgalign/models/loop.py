@@ -137,6 +137,8 @@ class _Training:
         if not (search or len(now.validation)):
             return False
         embeddings = self._embed_and_validate()
+        if 0 < config.patience <= now.checks_since_best:
+            return True
         if search:
             found = self._finder.renew(config.pseudo_links, embeddings, self._found)
             now.found, now.probability = found
@@ -144,7 +146,7 @@ class _Training:
         if self._on_loan and done >= _LOAN_ENDS:
             now.seeds, now.validation = torch.cat([now.seeds, now.validation]), now.seeds[:0]
         self._renew_links()
-        return 0 < config.patience <= now.checks_since_best
+        return False
 
     def finish(self) -> Embeddings:
         """Leave the model as it was at its best check, if stopping early, and else as it is."""

@@ -28,18 +28,17 @@ class TypedEdges:
             if not 0 <= size <= checks.MAX_ROWS:
                 raise ValueError(f"there can be from 0 to 2^31 - 1 {name}s, not {size}")
             checks.indices(name, column, size)
-        self.triples, self.weights, self.sizes = triples.int(), weights.detach().float(), sizes
-        self._groups: dict[int, list[Tensor]] = {}
+        columns, weights = list(triples.int().T.contiguous()), weights.detach().float()
+        self.sizes = sizes
+        self.groups = [_grouped(columns, weights, axis, sizes[axis]) for axis in range(3)]
+        """By each column: where each group starts, the two other columns, and the weights."""
 
-    def grouped(self, axis: int) -> list[Tensor]:
-        """By this column: where each group starts, the two other columns, and the weights."""
-        if axis not in self._groups:
-            keys, order = self.triples[:, axis].sort(stable=True)
-            bounds = torch.arange(self.sizes[axis] + 1, dtype=keys.dtype, device=keys.device)
-            columns = [*(self.triples[:, other] for other in _others(axis)), self.weights]
-            starts = torch.searchsorted(keys.contiguous(), bounds)
-            self._groups[axis] = [starts, *(column.index_select(0, order) for column in columns)]
-        return self._groups[axis]
+
+def _grouped(columns: list[Tensor], weights: Tensor, axis: int, size: int) -> list[Tensor]:
+    keys, order = columns[axis].sort(stable=True)
+    starts = torch.searchsorted(keys, torch.arange(size + 1, dtype=keys.dtype, device=keys.device))
+    rest = *(columns[other] for other in _others(axis)), weights
+    return [starts, *(column.index_select(0, order) for column in rest)]
 
 
 def relational_sum(features: Tensor, gates: Tensor, edges: TypedEdges) -> Tensor:
@@ -54,8 +53,8 @@ def relational_sum(features: Tensor, gates: Tensor, edges: TypedEdges) -> Tensor
     if not isinstance(edges, TypedEdges):
         raise TypeError(f"edges must be TypedEdges, not {type(edges).__name__}")
     checks.table("features", features)
-    dim = features.shape[1]
-    checks.tensor("features", features, (edges.sizes[_SOURCE], dim), beside=edges.weights)
+    dim, beside = features.shape[1], edges.groups[_TARGET][0]
+    checks.tensor("features", features, (edges.sizes[_SOURCE], dim), beside=beside)
     checks.tensor("gates", gates, (edges.sizes[_RELATION], dim), beside=features)
     if native.serves(features):
         out = _Sum.apply(gates.float().view_as(gates), features.float(), edges, _TARGET)
@@ -67,8 +66,10 @@ def relational_sum(features: Tensor, gates: Tensor, edges: TypedEdges) -> Tensor
 def relational_sum_reference(features: Tensor, gates: Tensor, edges: TypedEdges) -> Tensor:
     out = features.new_zeros(edges.sizes[_TARGET], features.shape[1])
     size = max(1, _REFERENCE_ELEMENTS // features.shape[1])
-    for triples, weights in zip(edges.triples.split(size), edges.weights.split(size), strict=True):
-        target, relation, source = triples.long().unbind(1)
+    starts, *rest = edges.groups[_TARGET]
+    targets = torch.repeat_interleave(starts.diff(), output_size=len(rest[0]))
+    blocks = (column.split(size) for column in (targets, *rest))
+    for target, relation, source, weights in zip(*blocks, strict=True):
         messages = gates.index_select(0, relation) * features.index_select(0, source)
         out = out.index_add(0, target, messages * weights[:, None])
     return out
@@ -113,7 +114,7 @@ class _Sum(torch.autograd.Function):
     def forward(ctx: Any, left: Tensor, right: Tensor, edges: TypedEdges, axis: int) -> Tensor:
         ctx.edges, ctx.axis = edges, axis
         ctx.save_for_backward(left, right)
-        return _sum(left, right, edges.grouped(axis))
+        return _sum(left, right, edges.groups[axis])
 
     @staticmethod
     def backward(ctx: Any, grad_out: Tensor) -> tuple[Tensor | None, ...]:

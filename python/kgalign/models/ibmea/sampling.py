@@ -35,7 +35,7 @@ class EdgeLists:
     ) -> None:
         on_device = [torch.from_numpy(array).to(device) for array in (edges, weights)]
         self.whole = ops.TypedEdges(on_device[0], on_device[1], sizes)
-        self._starts, self._kinds, self._sources, self._weights = self.whole.grouped(0)
+        self._starts, self._kinds, self._sources, self._weights = self.whole.groups[0]
 
     def of(self, rows: Tensor) -> ops.TypedEdges:
         """All the edges of these targets, which are numbered by their place in `rows`."""

@@ -23,7 +23,7 @@ from kgalign.runtime import distributed
 _BATCHES_A_STEP = 16
 # A step hides its batch's anchors, and the other links must be left to describe those entities.
 _LINKS_A_HIDDEN_ONE = 3
-_BYTES_AN_EDGE = 52  # its triple and weight, as given and in each of three orders
+_BYTES_AN_EDGE = 36  # two indices and a weight, in each of three orders
 _TOKENS_A_VALUE, _TOKENS_A_NAME = 3, 30  # on the benchmarks
 
 
