@@ -55,6 +55,11 @@ def test_a_model_serves_each_matcher_and_its_run_opens_without_it(matcher, tmp_p
         assert kgalign.apply(run, TASK).links == run.links
 
 
+def test_a_model_need_not_have_seeds():
+    run = kgalign.align(TASK.split(0), model=Oracle(), matcher="greedy")
+    assert run.metrics["links"]["f1"] > 0.9
+
+
 def test_a_resumed_job_must_have_the_same_settings(tmp_path):
     options = {"matcher": "csls", "out": tmp_path / "run", "resume": True}
     kgalign.align(TASK, model=Oracle(width=24), **options)

@@ -58,7 +58,7 @@ def test_the_papers_settings_read_no_names_or_values():
 
 
 def test_graphs_that_share_no_token_still_train(train):
-    task = synthetic_pair(40)
+    task = synthetic_pair(40, values=False)  # its labels are no values
     names = [pa.array([letter * 3] * 40) for letter in "aя"]
     task = replace(
         task, left=replace(task.left, names=names[0]), right=replace(task.right, names=names[1])

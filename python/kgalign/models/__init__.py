@@ -97,7 +97,7 @@ def train(
         check_choice("model", name, MODELS)
         config = config or MODELS[name].config()
     check_indices("seed_links", seed_links, task.sizes)
-    if not len(seed_links):
+    if not len(seed_links) and not isinstance(config, Outside):
         raise InputError(
             f"{name} learns from seed links, and there are none. "
             "Give some, or use the evidence matcher, which can start without them."
