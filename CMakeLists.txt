@@ -50,6 +50,19 @@ install(TARGETS _cpu DESTINATION kgalign/ops)
 
 # --- CUDA
 
+# An older nvcc lacks sm_90 and the launch call, and would fail only after minutes of compiling.
+find_program(nvcc NAMES ${CMAKE_CUDA_COMPILER} $ENV{CUDACXX} nvcc)
+if(nvcc AND NOT KGALIGN_CUDA STREQUAL "OFF")
+  execute_process(COMMAND ${nvcc} --version OUTPUT_VARIABLE about)
+  if(about MATCHES "release ([0-9]+\\.[0-9]+)" AND CMAKE_MATCH_1 VERSION_LESS 12)
+    set(cause "The CUDA kernels need nvcc 12 or later, and ${nvcc} is ${CMAKE_MATCH_1}.")
+    if(KGALIGN_CUDA STREQUAL "ON")
+      message(FATAL_ERROR "${cause}")
+    endif()
+    message(WARNING "${cause} Building without them.")
+    set(KGALIGN_CUDA OFF)
+  endif()
+endif()
 if(KGALIGN_CUDA STREQUAL "AUTO")
   include(CheckLanguage)
   check_language(CUDA)

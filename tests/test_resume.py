@@ -121,6 +121,13 @@ def test_other_settings_are_refused_by_name(job, unfinished, option, difference)
         assert difference in refusal(*job.command, folder, "--resume", option)
 
 
+def test_a_job_that_began_on_a_gpu_goes_on_with_the_cpu(job, unfinished):
+    described = unfinished / "checkpoint" / "kgalign-job.json"
+    described.write_text(described.read_text().replace('"cpu"', '"cuda"'))
+    assert "from its last checkpoint" in succeed(*job.command, unfinished, "--resume").err
+    assert results(unfinished) == results(job.run)
+
+
 def test_other_inputs_or_another_version_are_refused_by_name(job, unfinished, monkeypatch):
     seeds = named(TASK, TASK.seed_links)
     moved = write_rows(unfinished.parent / "moved.csv", seeds[::-1], ",")

@@ -31,7 +31,8 @@ def test_the_tightest_cgroup_counts_and_its_cache_is_free(tmp_path, monkeypatch,
     monkeypatch.setattr(memory, "_MEMBERSHIP", tmp_path / "cgroup")
     monkeypatch.setattr(memory, "_MOUNT", tmp_path)
     assert memory.available(CPU) == 1500
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "2")
+    for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT"):
+        monkeypatch.setenv(name, "2")
     assert memory.available(CPU) == 750
 
 

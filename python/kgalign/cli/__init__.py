@@ -78,6 +78,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
         _fail(error, message, 2 if isinstance(error, bad_path) else 1)
     except MemoryError as error:
         _fail(error, f"Out of memory. {error}".rstrip(), 1)
+    except ImportError as error:
+        if error.name != "kgalign.ops":
+            raise
+        _fail(error, str(error), 1)
+    except RuntimeError as error:
+        if not isinstance(error, getattr(sys.modules.get("torch"), "OutOfMemoryError", ())):
+            raise
+        advice = "To go on without it, run the same command with --resume --device cpu."
+        _fail(error, f"The GPU is out of memory. {advice}\n{error}", 1)
 
 
 def _skip_last_collection() -> None:
@@ -87,9 +96,9 @@ def _skip_last_collection() -> None:
 
 
 def _fail(error: Exception, message: str, status: int) -> None:
-    from kgalign.runtime import progress
+    from kgalign.runtime import launcher, progress
 
-    if not progress.is_first_process():
+    if not launcher.is_first():
         # The first process nearly always has the same error. When it has said so and left, torchrun
         # stops the others. Leaving sooner would have it stopped before it could speak.
         time.sleep(_SECONDS_TO_BE_STOPPED)

@@ -29,6 +29,7 @@ from kgalign.cli.options import (
     Types,
     Without,
     argument,
+    as_typed,
     option,
     parse_settings,
 )
@@ -167,7 +168,7 @@ def align(
         without=",".join(without) if without else None,
         min_confidence=min_confidence,
         cardinality=cardinality,
-        types=",".join(types) if types else None,
+        types=as_typed(",".join(types)) if types else None,
         device=device,
         seed=seed,
     )

@@ -98,3 +98,8 @@ def parse_settings(assignments: list[str] | None, text_model: str | None = None)
             )
         settings[key.strip()] = value.strip()
     return settings | ({} if text_model is None else {"evidence.text_model": text_model})
+
+
+def as_typed(text: str) -> str:
+    """An argument as UTF-8. Under an ASCII locale, Python leaves its other bytes undecoded."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from kgalign.runtime.progress import is_first_process, printable
+from kgalign.runtime import launcher
+from kgalign.runtime.progress import printable
 
 if TYPE_CHECKING:
     from kgalign.evaluation import Metrics
@@ -34,7 +35,7 @@ _STATUSES = {
 
 def show(line: str = "", style: str = "") -> None:
     """Print one line."""
-    if is_first_process():
+    if launcher.is_first():
         _console.print(Text(printable(line), style=style), soft_wrap=True)
 
 

@@ -22,6 +22,7 @@ from kgalign.cli.options import (
     Types,
     Without,
     argument,
+    as_typed,
     parse_schemas,
     parse_settings,
 )
@@ -64,7 +65,7 @@ def resolve(
             model=model,
             without=",".join(without) if without else None,
             min_confidence=min_confidence,
-            types=",".join(types) if types else None,
+            types=as_typed(",".join(types)) if types else None,
             device=device,
             seed=seed,
             config=config_file,

@@ -9,7 +9,7 @@ import typer
 
 import kgalign
 from kgalign.cli.files import new_file
-from kgalign.cli.options import AsJson, Overwrite, RunFolder, Threshold, argument, option
+from kgalign.cli.options import AsJson, Overwrite, RunFolder, Threshold, argument, as_typed, option
 from kgalign.errors import InputError, check_choice
 
 
@@ -44,7 +44,7 @@ def explain(
     from kgalign.cli import output
 
     run = open_run(folder)
-    explanations = run.explain(entity, count=count)
+    explanations = run.explain(as_typed(entity), count=count)
     if as_json:
         print(json.dumps([asdict(explanation) for explanation in explanations], indent=2))
     else:

@@ -30,8 +30,11 @@ def info() -> None:
             rows[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             rows[name] = "not installed" + (f" (for {_EXTRAS[name]})" if name in _EXTRAS else "")
-    for name, value in (rows | kgalign.ops.backend_info()).items():
-        output.show(f"{name:<23}{value}")
+    try:
+        rows |= kgalign.ops.backend_info()
+    finally:  # the versions matter most when the kernels don't load
+        for name, value in rows.items():
+            output.show(f"{name:<23}{value}")
 
 
 def config(config_file: ConfigFile = None, settings: Settings = None) -> None:

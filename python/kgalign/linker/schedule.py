@@ -112,7 +112,7 @@ def _rounds(
         bar.advance()
         return after, is_last
 
-    with progress.bar("Weighing evidence") as bar, ops.reuse_memory():
+    with progress.bar("Rounds of evidence", most, at_most=True) as bar, ops.reuse_memory():
         return checkpoints.repeat(stage, shown, standing, most, (Standing.state, Standing.restored))
 
 

@@ -1,6 +1,7 @@
 """The training loop that the models share: epochs, checks between them, and checkpoints."""
 
 import math
+import threading
 from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
@@ -19,6 +20,7 @@ from kgalign.runtime import checkpoints, distributed, progress
 _MOST_VALIDATION_LINKS = 500
 # Without early stopping, held-out seeds rejoin the others after this share of the epochs.
 _LOAN_ENDS = 0.5
+_ONE_AT_A_TIME = threading.RLock()  # all threads draw from one generator of torch's
 
 
 class Trainer(Protocol):
@@ -76,6 +78,7 @@ def fit(
 ) -> Trained:
     """Train a model, or go on from its checkpoint. Between checks, nothing waits for the device."""
     with (
+        _ONE_AT_A_TIME,
         torch.random.fork_rng([device] if device.type == "cuda" else []),
         torch.enable_grad(),
         ops.reuse_memory(),
@@ -89,7 +92,7 @@ def fit(
         training = _Training(trainer, task, seed_links, config, device, seed)
         training.restore(checkpoints.saved(stage))
         history = training.progress.history
-        bar.advance(len(history))
+        bar.skip(len(history))
         for epoch in range(len(history), config.epochs):
             # Each epoch has a seed of its own, so a checkpoint needs no random state.
             _reseed(seed, epoch + 1, device)

@@ -15,7 +15,14 @@ import torch
 from torch import Tensor
 
 # After torch, so that the loader finds torch's OpenMP runtime and brings in no second one.
-cpu = importlib.import_module("._cpu", __package__)
+try:
+    cpu = importlib.import_module("._cpu", __package__)
+except ImportError as error:
+    raise ImportError(
+        f"kgalign's compiled kernels can't be loaded: {error}. Install kgalign again, with "
+        "`pip install --force-reinstall --no-deps` and its wheel or its folder.",
+        name=__package__,
+    ) from error
 
 _HUGE_PAGE = 2 << 20
 _MOST_SPARE_BYTES = 256 << 20

@@ -19,6 +19,9 @@ DTYPE_CODES = {torch.float32: 0, torch.float16: 1, torch.bfloat16: 2}
 _CUDA_BUILT = importlib.util.find_spec("._cuda", __package__) is not None
 _library = torch.library.Library("kgalign", "DEF")
 
+# A forked child has none of its parent's OpenMP threads, and would wait for them for ever.
+os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
+
 
 def _instruction_set() -> str:
     available = list(cpu.instruction_sets)
@@ -57,28 +60,36 @@ def _obstacle(device: torch.device) -> str | None:
     if device.type != "cuda":
         return f"there are none for {device.type} devices"
     if not _CUDA_BUILT:
-        return "this installation was built without nvcc"
-    return _cuda().obstacle(device.index or 0)
+        return "this installation was built without nvcc 12 or later"
+    try:
+        kernels = _cuda()
+    except ImportError as error:
+        return f"the CUDA kernels can't be loaded ({error})"
+    with torch.cuda.device(device):  # asking makes it the current one
+        return kernels.obstacle(device.index or 0)
 
 
-@functools.cache
+_served: dict[torch.device, bool] = {}
+
+
 def _accelerator_served(device: torch.device) -> bool:
-    obstacle = _obstacle(device)
-    if obstacle:
-        message = f"kgalign runs slower plain-PyTorch ops on {device}, not kernels: {obstacle}"
-        warnings.warn(message, stacklevel=4)
-    return not obstacle
+    if device not in _served:
+        if obstacle := _obstacle(device):
+            message = f"kgalign runs slower plain-PyTorch ops on {device}, not kernels: {obstacle}"
+            warnings.warn(message, stacklevel=4)
+        _served[device] = not obstacle
+    return _served[device]
+
+
+# What torch.compiler.assume_constant_result does, less importing the compiler, which takes seconds.
+_accelerator_served._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
 
 def serves(tensor: Tensor) -> bool:
     """Whether kernels handle this tensor's device. If not, the op runs its reference."""
     if _host_kernels is None:
         return False
-    if tensor.is_cpu:
-        return True
-    if torch.compiler.is_compiling():
-        return tensor.is_cuda and _CUDA_BUILT
-    return _accelerator_served(tensor.device)
+    return tensor.is_cpu or _accelerator_served(tensor.device)
 
 
 def runs_cuda(tensor: Tensor) -> bool:
@@ -91,8 +102,11 @@ def backend_info() -> dict[str, str]:
     chosen = "set by KGALIGN_ISA" if os.environ.get("KGALIGN_ISA") else "the best of"
     built = "not built"
     if _CUDA_BUILT:
-        numbers = _cuda().architectures().split(",")
-        built = f"built for {' and '.join(f'sm_{number.strip()[:-1]}' for number in numbers)}"
+        try:
+            numbers = _cuda().architectures().split(",")
+            built = f"built for {' and '.join(f'sm_{number.strip()[:-1]}' for number in numbers)}"
+        except ImportError as error:
+            built = f"built, but they can't be loaded ({error})"
     if not torch.cuda.is_available():
         cuda = f"{built}; torch sees no GPU"
     elif obstacle := _obstacle(torch.device("cuda", torch.cuda.current_device())):

@@ -5,7 +5,6 @@ run's files pass through three hidden folders, whose name says what is left to d
 """
 
 import errno
-import fcntl
 import json
 import os
 import shutil
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from kgalign.errors import InputError
 from kgalign.runtime.atomic import flush, publish, scratch
+from kgalign.runtime.locks import exclusive
 
 RECORD = "run.json"
 METRICS = "metrics.json"
@@ -112,7 +112,7 @@ def recover(folder: Path) -> None:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system drops the lock when its process dies, so that none is ever stale."""
+    """Refuses if another process holds the folder."""
     lock = folder / _LOCK
     new_folders = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     with ExitStack() as undo:
@@ -124,15 +124,20 @@ def _locked(folder: Path) -> Iterator[None]:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             raise InputError(f"{folder}: can't write there: {error.strerror}.") from error
+        advice = ""
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            undo.enter_context(exclusive(file, wait=False))
             # A writer deletes the file as it leaves, and a lock on that one would bar nobody.
             alone = os.path.samestat(os.fstat(file.fileno()), lock.stat())
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError as error:
+            alone = False
+            advice = f" If it has ended, delete {error.filename}." if error.filename else ""
+        except FileNotFoundError:
             alone = False
         if not alone:
             raise InputError(
                 f"Another process is writing to {folder}. Wait for it, or choose another folder."
+                + advice
             )
         undo.callback(lock.unlink, missing_ok=True)
         yield

@@ -68,15 +68,17 @@ def progress_of(folder: Path, job: JobDescription, overwrite: bool) -> str:
     """How far the job has come in this folder: "finished", "unfinished" or "new".
 
     Another job's run is an error, unless it is finished and may be overwritten.
+    A job may go on with another device, as it must when it has outgrown a GPU's memory.
     """
+    on_this_device = {"device": job["device"]}
     if is_unfinished(folder):
-        found = differences(_read_job(folder / CHECKPOINT / JOB), job)
+        found = differences(_read_job(folder / CHECKPOINT / JOB) | on_this_device, job)
         if not found:
             return "unfinished"
     elif is_run(folder):
         # Any later version can open a finished run, but none can finish an earlier one's work.
         finished = read_record(folder) | {"kgalign_version": job["kgalign_version"]}
-        found = differences(finished, job)
+        found = differences(finished | on_this_device, job)
         if not found:
             return "finished"
         if overwrite:

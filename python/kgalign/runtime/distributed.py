@@ -11,6 +11,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from kgalign.runtime import launcher, progress
+
 
 def _active() -> bool:
     return dist.is_available() and dist.is_initialized()
@@ -27,13 +29,21 @@ def world_size() -> int:
 def join(gpus: bool) -> None:
     """Join the processes that torchrun started, unless the caller has already.
 
-    With ``gpus``, each process takes the GPU of its local rank. They stay joined until they exit,
-    since a second group would get the first's addresses from torchrun.
+    They stay joined until they exit, since a second group would get the first's addresses from
+    torchrun.
     """
-    if _active() or int(os.environ.get("WORLD_SIZE", "1")) == 1:
+    if _active():
         return
-    if gpus:
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    if lacking := launcher.lacking():
+        progress.warn(f"WORLD_SIZE is set, but not {', '.join(lacking)}. Going on as one process.")
+    if launcher.processes() == 1:
+        return
+    idle = (os.cpu_count() or 1) // launcher.local_processes()
+    if torch.get_num_threads() == 1 < idle:
+        progress.say(
+            f"Each process has one thread, which is torchrun's default. OMP_NUM_THREADS={idle} "
+            "would use all the cores."
+        )
     dist.init_process_group("cpu:gloo,cuda:nccl" if gpus else "gloo")
     atexit.register(lambda: dist.destroy_process_group() if _active() else None)
 

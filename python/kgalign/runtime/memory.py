@@ -1,6 +1,5 @@
 """How much memory this process may still take, and how much it took."""
 
-import os
 import resource
 import sys
 from collections.abc import Iterator
@@ -8,6 +7,8 @@ from pathlib import Path
 
 import psutil
 import torch
+
+from kgalign.runtime import launcher
 
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _MOUNT = Path("/sys/fs/cgroup")
@@ -27,7 +28,7 @@ def available(device: torch.device) -> int:
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
     free = min([psutil.virtual_memory().available, *_room_in_cgroups()])
-    free //= int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    free //= launcher.local_processes()
     addresses = resource.getrlimit(resource.RLIMIT_AS)[0]
     if addresses != resource.RLIM_INFINITY:
         free = min(free, addresses - psutil.Process().memory_info().vms)

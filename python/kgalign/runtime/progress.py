@@ -6,12 +6,12 @@ spelt out, so that an identifier cannot restyle or rewrite the terminal.
 
 from __future__ import annotations
 
-import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import (
@@ -23,6 +23,8 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 from rich.text import Text
+
+from kgalign.runtime import launcher
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _quiet = ContextVar("quiet", default=False)
@@ -37,11 +39,6 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def is_first_process() -> bool:
-    """Whether this process speaks for those that torchrun started, or is alone."""
-    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
-
-
 def _print(message: str, style: str) -> None:
     lines = "\n".join(printable(line) for line in message.split("\n"))
     console.print(Text(lines, style=style), soft_wrap=True)
@@ -49,13 +46,13 @@ def _print(message: str, style: str) -> None:
 
 def say(message: str) -> None:
     """Print a message, which may have several lines."""
-    if is_first_process() and not _quiet.get():
+    if launcher.is_first() and not _quiet.get():
         _print(message, "")
 
 
 def warn(message: str) -> None:
     """Print something that the user should know before trusting the result."""
-    if is_first_process():
+    if launcher.is_first():
         _print(f"warning: {message}", "yellow")
 
 
@@ -77,20 +74,32 @@ def quiet(enabled: bool = True) -> Iterator[None]:
 class Bar:
     """A running bar. Where stderr is no terminal, it prints a line every few seconds instead."""
 
-    def __init__(self, display: Progress, task: TaskID) -> None:
+    def __init__(self, display: Progress, task: TaskID, at_most: bool) -> None:
         self._display = display
         self._task = task
-        self._logged_at = time.monotonic()
+        self._at_most = at_most
+        self._logged_at = self._started_at = time.monotonic()
+        self._steps = 0.0  # since then, so less those that a resumed job had behind it
+
+    def skip(self, steps: float) -> None:
+        """Count steps that were done before."""
+        self._display.update(self._task, completed=steps)
 
     def advance(self, steps: float = 1) -> None:
         """Count steps as done."""
         self._display.advance(self._task, steps)
+        self._steps += steps
         now = time.monotonic()
         if self._display.disable and now - self._logged_at > _SECONDS_BETWEEN_LOG_LINES:
             self._logged_at = now
             task = self._display.tasks[0]
-            done = f"{task.percentage:.0f}%" if task.total else f"{task.completed:,.0f}"
-            say(f"{task.description}: {done} {task.fields['note']}".rstrip())
+            parts = [f"{task.description}: {task.completed:,.0f}"]
+            if task.total and self._steps:
+                left = (task.total - task.completed) * (now - self._started_at) / self._steps
+                bound, about = ("at most ", "up to") if self._at_most else ("", "about")
+                parts[0] += f" of {bound}{task.total:,.0f}"
+                parts.append(f"{about} {timedelta(seconds=round(left))} left")
+            say(", ".join(filter(None, [*parts, task.fields["note"]])))
 
     def note(self, text: str) -> None:
         """Show a short status beside the bar, such as the current loss."""
@@ -98,8 +107,8 @@ class Bar:
 
 
 @contextmanager
-def bar(description: str, total: float | None = None) -> Iterator[Bar]:
-    """Show a bar for the length of the block. Bars may nest."""
+def bar(description: str, total: float | None = None, *, at_most: bool = False) -> Iterator[Bar]:
+    """Show a bar for the length of the block. Bars may nest. `at_most` if it may end early."""
     display = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -110,10 +119,10 @@ def bar(description: str, total: float | None = None) -> Iterator[Bar]:
         transient=True,
         redirect_stdout=False,
         refresh_per_second=4,
-        disable=_quiet.get() or not (console.is_terminal and is_first_process()),
+        disable=_quiet.get() or not (console.is_terminal and launcher.is_first()),
     )
     with display:
-        yield Bar(display, display.add_task(printable(description), total=total, note=""))
+        yield Bar(display, display.add_task(printable(description), total=total, note=""), at_most)
 
 
 def track[T](iterable: Iterable[T], description: str, total: float | None = None) -> Iterator[T]:

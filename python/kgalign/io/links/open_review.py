@@ -1,7 +1,6 @@
 """A review file that is filled in an answer at a time, while others may be doing the same."""
 
 import csv
-import fcntl
 import io
 import os
 from collections import defaultdict
@@ -22,6 +21,7 @@ from kgalign.io.links.resolve import resolve, resolve_judged
 from kgalign.io.links.review import BYTE_ORDER_MARK, read_review, review_rows
 from kgalign.io.links.spreadsheets import guarded
 from kgalign.io.log import Log
+from kgalign.runtime.locks import exclusive
 
 type Pair = tuple[int, int]
 type Decision = Literal["yes", "no", "unsure", ""]
@@ -69,8 +69,7 @@ class OpenReview:
                 raise InputError(
                     f"{self.path}: cannot be written: {error.strerror}. Choose a file with --out."
                 ) from None
-            with file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+            with file, exclusive(file, wait=True):
                 # Each write puts a new file in this one's place, and a lock on the old bars nobody.
                 if not os.path.samestat(os.fstat(file.fileno()), self.path.stat()):
                     continue
