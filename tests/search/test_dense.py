@@ -55,3 +55,12 @@ distributed.sum_across([total])
 assert total == 3 and distributed.broadcast(torch.tensor(distributed.rank())) == 0
 """)
     torchrun(program)
+
+
+@pytest.mark.parametrize("blank", [[0, 3, 4, 9], [5], range(10)], ids=str)
+def test_zero_queries_get_what_the_op_gives(blank):
+    torch.manual_seed(0)
+    queries, keys, bias = torch.randn(10, 6), torch.randn(30, 6), torch.randn(30)
+    queries[list(blank)] = 0
+    expected = ops.topk_similarity(queries, keys, 3, key_bias=bias)
+    torch.testing.assert_close(dense.nearest(queries, keys, 3, bias), expected)

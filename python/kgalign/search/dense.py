@@ -41,6 +41,16 @@ def nearest(
     queries: Tensor, keys: Tensor, k: int, key_bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
     """``ops.topk_similarity`` by dot product. Every process must call it with the same inputs."""
+    # A zero query ties with every key, so the search can rule none out. One stands for them all.
+    is_asked = queries.any(dim=1)
+    blank = (~is_asked).nonzero().squeeze(1)
+    if len(blank) > 1:
+        is_asked[blank[0]] = True
+        place = is_asked.cumsum(0) - 1
+        place[blank] = place[blank[0]].clone()
+        scores, index = nearest(queries[is_asked], keys, k, key_bias)
+        return scores[place], index[place]
+
     own = queries[distributed.share(len(queries))]
     cost = queries.numel() * len(keys) / distributed.world_size()
     exact = not queries.is_cpu or cost <= EXACT_LIMIT
