@@ -30,7 +30,7 @@ def write_pictures(task: Task, folder: Path) -> None:
     for link in distinct_links(task.seed_links, task.test_links):
         corner = rng.integers(np.array(photograph.size) - PATCH - SHIFT)
         for side, identifiers, entity in zip(SIDES, names, link, strict=True):
-            x, y = corner + rng.integers(SHIFT, size=2)
+            x, y = (corner + rng.integers(SHIFT, size=2)).tolist()
             patch = photograph.crop((x, y, x + PATCH, y + PATCH))
             patch = ImageEnhance.Brightness(patch).enhance(rng.uniform(0.8, 1.2))
             name = quote(identifiers[entity].as_py(), safe="")
