@@ -58,6 +58,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name == "ops":
         return import_module(f"{__name__}.ops")
+    if _HOMES.get(name) == "api":
+        import_module(f"{__name__}.runtime.launcher").share_the_machine()
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

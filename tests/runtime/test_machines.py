@@ -176,3 +176,15 @@ def test_an_old_nvcc_is_left_out_or_named(tmp_path, choice, builds):
     done = subprocess.run(command, env=os.environ | {"CUDACXX": str(nvcc)}, capture_output=True)
     assert (done.returncode == 0) == builds
     assert b"need nvcc 12 or later" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("policy", "spins"), [({}, "1000"), ({"OMP_WAIT_POLICY": "ACTIVE"}, "30000000000")]
+)
+def test_idle_threads_sleep_soon_unless_the_user_chose(policy, spins):
+    chosen = ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY")
+    variables = {name: value for name, value in os.environ.items() if name not in chosen}
+    variables |= policy | {"OMP_DISPLAY_ENV": "VERBOSE"}
+    command = [sys.executable, "-c", "from kgalign import align"]
+    shown = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+    assert f"GOMP_SPINCOUNT = '{spins}'" in shown.stderr

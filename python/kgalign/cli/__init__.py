@@ -16,6 +16,7 @@ import typer
 import kgalign
 from kgalign.cli import aligning, resolving, results, reviewing, setup, updating
 from kgalign.errors import InputError
+from kgalign.runtime import launcher
 
 _SECONDS_TO_BE_STOPPED = 10
 _PLAIN: dict[str, Any] = {"rich_markup_mode": None, "no_args_is_help": True}
@@ -65,6 +66,7 @@ def _root(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit: with 2 for bad input, and 1 for a failure such as a full disk."""
+    launcher.share_the_machine()
     atexit.register(_skip_last_collection)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -96,7 +98,7 @@ def _skip_last_collection() -> None:
 
 
 def _fail(error: Exception, message: str, status: int) -> None:
-    from kgalign.runtime import launcher, progress
+    from kgalign.runtime import progress
 
     if not launcher.is_first():
         # The first process nearly always has the same error. When it has said so and left, torchrun

@@ -1,4 +1,4 @@
-"""What torchrun, or a launcher like it, says of this process through the environment."""
+"""This process's environment: what torchrun says of it, and what it tells OpenMP."""
 
 import os
 
@@ -44,6 +44,16 @@ def own_gpu(gpus: int) -> int:
             f"Use --nproc-per-node={gpus}, or --device cpu."
         )
     return own
+
+
+def share_the_machine() -> None:
+    """Have OpenMP's idle threads sleep soon, unless the user has chosen. It must precede torch.
+
+    They spin 300,000 times by default, and so keep a core from the thread that they wait for
+    whenever another program holds the rest. 1,000 costs next to nothing on an idle machine.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 
 def _number(name: str, default: int) -> int:
