@@ -10,8 +10,7 @@ _NEEDED = ("WORLD_SIZE", "RANK", "MASTER_ADDR", "MASTER_PORT")
 
 def lacking() -> list[str]:
     """The variables that are not set, though WORLD_SIZE speaks of several processes."""
-    several = os.environ.get("WORLD_SIZE", "") not in ("", "1")
-    return [name for name in _NEEDED if several and not os.environ.get(name)]
+    return [name for name in _NEEDED if _says_several() and not os.environ.get(name)]
 
 
 def processes() -> int:
@@ -21,8 +20,7 @@ def processes() -> int:
 
 def is_first() -> bool:
     """Whether this process speaks for all of them. It never raises, as it decides who says why."""
-    alone = os.environ.get("WORLD_SIZE", "") in ("", "1") or bool(lacking())
-    return alone or os.environ["RANK"] == "0"
+    return not _says_several() or bool(lacking()) or os.environ["RANK"] == "0"
 
 
 def local_processes() -> int:
@@ -54,6 +52,10 @@ def share_the_machine() -> None:
     """
     if "OMP_WAIT_POLICY" not in os.environ:
         os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+
+
+def _says_several() -> bool:
+    return os.environ.get("WORLD_SIZE", "") not in ("", "1")
 
 
 def _number(name: str, default: int) -> int:
